@@ -20,7 +20,7 @@ test-oldest-tracking: .venv-oldest/installed
 	.venv-oldest/bin/pytest tests/kernels tests/models tests/tracking
 
 test-oldest-io: .venv-oldest/installed
-	.venv-oldest/bin/pytest tests/daemon tests/sources
+	.venv-oldest/bin/pytest tests/daemon tests/multitarget tests/protocol tests/recording tests/sources
 	.venv-oldest/bin/pytest tests/bridges -k 'discovery or gimbal_follows'
 
 lint: build

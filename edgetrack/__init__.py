@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from edgetrack.box import Box
-from edgetrack.result import Result, State
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 
 if TYPE_CHECKING:
     from edgetrack.client.async_client import AsyncClient

@@ -3,8 +3,8 @@ import json
 
 import cv2
 
+from edgetrack.core.system_info import describe_cpu, read_cpu_temperature
 from edgetrack.replay.profiling import time_stages
-from edgetrack.system_info import describe_cpu, read_cpu_temperature
 
 SIZES = (640, 480), (1280, 720), (1920, 1080)
 

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from edgetrack.client.client import DEFAULT_TIMEOUT_SECONDS, Client
-from edgetrack.output_paths import prepare_output_files
+from edgetrack.core.output_paths import prepare_output_files
+from edgetrack.core.validation import Validator, make_number_parser
 from edgetrack.protocol.endpoints import DEFAULT_PUBLISH, LOOPBACK_HOST
 from edgetrack.protocol.keys import get_default_keys_path
-from edgetrack.validation import Validator, make_number_parser
 
 
 def add_connection_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:

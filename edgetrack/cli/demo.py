@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from edgetrack.box import Box
 from edgetrack.client.client import Client
 from edgetrack.client.formatting import format_message
-from edgetrack.drawing import VideoWriter, annotate_frame
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
+from edgetrack.imaging.drawing import VideoWriter, annotate_frame
 from edgetrack.protocol.messages import JsonObject
-from edgetrack.result import Result, State
 from edgetrack.sources.synthetic import SyntheticSequence
 
 TIMEOUT_SECONDS = 30  # a small Pi takes a while to load OpenCV

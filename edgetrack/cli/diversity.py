@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from edgetrack.cli import job_arguments
-from edgetrack.output_paths import prepare_output_files
+from edgetrack.core.output_paths import prepare_output_files
 from edgetrack.replay.baseline import DIVERSITY, Baseline
 from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.diversity import report

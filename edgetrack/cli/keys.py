@@ -3,7 +3,7 @@ import os
 import socket
 from pathlib import Path
 
-from edgetrack.files import acquire_file_lock
+from edgetrack.core.files import acquire_file_lock
 from edgetrack.protocol.endpoints import LOOPBACK_HOST, PUBLISH_PORT, Endpoint
 from edgetrack.protocol.keys import KeyStore, get_default_keys_path, parse_key
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from edgetrack.validation import redact_secrets
+from edgetrack.core.validation import redact_secrets
 
 COMMANDS: dict[str, str] = {
     "demo": "run a daemon and a subscriber on the built-in scene, and leave a clip",

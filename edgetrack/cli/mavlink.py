@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from edgetrack.bridges.pan_tilt import DEFAULT_DELAY_SECONDS, DEFAULT_MAX_RATE, PanTiltController
 from edgetrack.cli.connection import add_connection_arguments, create_client, make_argument_type
 from edgetrack.cli.lifecycle import initialize_service
-from edgetrack.validation import make_number_parser, parse_name
+from edgetrack.core.validation import make_number_parser, parse_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edgetrack.cli.connection import add_connection_arguments, create_client, make_argument_type
 from edgetrack.cli.lifecycle import initialize_service
-from edgetrack.validation import make_number_parser
+from edgetrack.core.validation import make_number_parser
 
 log = logging.getLogger(__name__)
 

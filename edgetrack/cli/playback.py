@@ -9,9 +9,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from edgetrack.array_types import Image
 from edgetrack.cli.connection import make_argument_type
-from edgetrack.drawing import WHITE, VideoWriter, draw_box, draw_text
+from edgetrack.core.array_types import Image
+from edgetrack.core.validation import make_number_parser
+from edgetrack.imaging.drawing import WHITE, VideoWriter, draw_box, draw_text
 from edgetrack.multitarget.annotation import annotate_targets
 from edgetrack.protocol.messages import JsonObject
 from edgetrack.recording.player import (
@@ -23,7 +24,6 @@ from edgetrack.recording.player import (
 )
 from edgetrack.replay.tables import format_table, replace_control_characters, write_csv
 from edgetrack.replay.tracker_spec import TrackerSpec
-from edgetrack.validation import make_number_parser
 
 GROUND_TRUTH_OPTIONS = (
     "labels box origin variant results realtime output report maps baseline "

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from edgetrack.cli import job_arguments, playback
 from edgetrack.cli.job_arguments import parse_positive_float, parse_seed_count
-from edgetrack.output_paths import prepare_output_files
+from edgetrack.core.output_paths import prepare_output_files
+from edgetrack.core.validation import parse_box
 from edgetrack.replay.baseline import ACCURACY, Baseline
 from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.evaluator import Evaluator, make_result_sources
@@ -16,7 +17,6 @@ from edgetrack.replay.tables import format_evaluation, write_csv
 from edgetrack.replay.tracker_spec import TRACKER_NAMES
 from edgetrack.replay.trajectory import RealtimeConfig
 from edgetrack.replay.variants import VARIANTS, make_variants
-from edgetrack.validation import parse_box
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

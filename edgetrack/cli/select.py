@@ -2,7 +2,7 @@ import argparse
 
 from edgetrack.cli.connection import add_connection_arguments, add_target_arguments, create_client
 from edgetrack.client.formatting import format_box, format_target_name
-from edgetrack.validation import parse_box, parse_point
+from edgetrack.core.validation import parse_box, parse_point
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from edgetrack.cli.connection import add_connection_arguments, create_client, prepare_output_file
-from edgetrack.files import write_atomically
+from edgetrack.core.files import write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

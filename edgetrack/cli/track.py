@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from edgetrack.cli.ui import open_listener, parse_port
+from edgetrack.core.output_paths import prepare_output_files
 from edgetrack.offline.keyframes import make_keyframes, parse_selection, show_progress
 from edgetrack.offline.outputs import Outputs
 from edgetrack.offline.recorded import read_recorded_frames
 from edgetrack.offline.session import Session
 from edgetrack.offline.tracking import track_video
-from edgetrack.output_paths import prepare_output_files
 from edgetrack.protocol.rows import FORMATTERS, STANDARD_OUTPUT
 from edgetrack.recording.format import list_segments
 from edgetrack.sources.files import list_image_paths

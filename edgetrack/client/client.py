@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import zmq
 
-from edgetrack.box import Box
 from edgetrack.client.connection import Requester, connect_socket, get_context
 from edgetrack.client.events import EventCursor
-from edgetrack.files import read_bytes_limited, write_atomically
+from edgetrack.core.box import Box
+from edgetrack.core.files import read_bytes_limited, write_atomically
 from edgetrack.protocol.endpoints import LOOPBACK_HOST, PUBLISH_PORT, Endpoint
 from edgetrack.protocol.limits import HEARTBEAT_SECONDS, MAX_TARGET_BYTES, check_target_size
 from edgetrack.protocol.messages import JsonObject

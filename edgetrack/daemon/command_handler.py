@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from edgetrack.array_types import Float32Array
-from edgetrack.box import Box
+from edgetrack.core.array_types import Float32Array
+from edgetrack.core.box import Box
 from edgetrack.daemon.frame_loop import FrameLoop, LoopSnapshot
 from edgetrack.daemon.jpeg_cache import JpegCache
 from edgetrack.daemon.zone_store import ZoneStore
-from edgetrack.image_codec import encode_jpeg, encode_score_map
+from edgetrack.imaging.codecs import encode_jpeg, encode_score_map
 from edgetrack.multitarget.annotation import annotate_targets, crop_around
 from edgetrack.multitarget.commands import convert_select_to_load, prepare_command
 from edgetrack.protocol.commands import (

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import msgspec
 import zmq
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.daemon.command_queue import CommandQueue
 from edgetrack.daemon.event_log import EventLog
 from edgetrack.daemon.settings import check_frame_size

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from edgetrack.image_codec import encode_jpeg
+from edgetrack.imaging.codecs import encode_jpeg
 from edgetrack.multitarget.frame_buffer import BUFFER_SECONDS, MARGIN_SECONDS
 from edgetrack.sources.source import Frame
 

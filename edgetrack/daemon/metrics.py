@@ -7,11 +7,11 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, start
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from edgetrack.core.result import State
+from edgetrack.core.system_info import read_cpu_temperature
 from edgetrack.protocol.endpoints import Endpoint
 from edgetrack.protocol.messages import StatusReply
-from edgetrack.result import State
 from edgetrack.sources.source import SourceState
-from edgetrack.system_info import read_cpu_temperature
 
 
 class StatusCollector(Collector):

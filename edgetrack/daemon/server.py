@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.daemon.service import open_daemon
 from edgetrack.daemon.settings import SettingsError, load_settings
 from edgetrack.multitarget.multi_tracker import copy_image

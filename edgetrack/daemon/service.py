@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 
+from edgetrack.core.files import acquire_file_lock
 from edgetrack.daemon.command_handler import CommandHandler
 from edgetrack.daemon.control_server import ControlServer
 from edgetrack.daemon.frame_loop import FrameLoop
@@ -20,7 +21,6 @@ from edgetrack.daemon.status import build_status
 from edgetrack.daemon.systemd import SystemdNotifier
 from edgetrack.daemon.target_store import TargetStore
 from edgetrack.daemon.zone_store import ZoneStore
-from edgetrack.files import acquire_file_lock
 from edgetrack.multitarget.multi_tracker import MultiTracker
 from edgetrack.recording.clips import ClipRecorder
 from edgetrack.recording.format import HeaderEntry

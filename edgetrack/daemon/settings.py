@@ -12,18 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from edgetrack.box import Box
-from edgetrack.files import read_bytes_limited
-from edgetrack.multitarget.camera_model import CameraModel
-from edgetrack.multitarget.config import TrackingConfig
-from edgetrack.multitarget.zones import parse_zones
-from edgetrack.protocol.endpoints import DEFAULT_PUBLISH, LOOPBACK_HOST, Endpoint
-from edgetrack.protocol.limits import MAX_TARGET_COUNT
-from edgetrack.protocol.messages import Polygon
-from edgetrack.sources.settings import SourceSettings, parse_focus, parse_roi, parse_rotation
-from edgetrack.toml_files import MAX_TOML_BYTES, parse_toml
-from edgetrack.tracking.tracker import TRACKER_REGISTRY
-from edgetrack.validation import (
+from edgetrack.core.box import Box
+from edgetrack.core.files import read_bytes_limited
+from edgetrack.core.toml_files import MAX_TOML_BYTES, parse_toml
+from edgetrack.core.validation import (
     Validator,
     format_redacted,
     make_choice_parser,
@@ -35,6 +27,14 @@ from edgetrack.validation import (
     parse_string,
     suggest_closest_match,
 )
+from edgetrack.multitarget.camera_model import CameraModel
+from edgetrack.multitarget.config import TrackingConfig
+from edgetrack.multitarget.zones import parse_zones
+from edgetrack.protocol.endpoints import DEFAULT_PUBLISH, LOOPBACK_HOST, Endpoint
+from edgetrack.protocol.limits import MAX_TARGET_COUNT
+from edgetrack.protocol.messages import Polygon
+from edgetrack.sources.settings import SourceSettings, parse_focus, parse_roi, parse_rotation
+from edgetrack.tracking.tracker import TRACKER_REGISTRY
 
 FORMAT_VERSION = 1
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import zmq
 
+from edgetrack.core.files import acquire_file_lock
 from edgetrack.daemon.control_relay import ControlRelay
 from edgetrack.daemon.settings import Settings, SettingsError, wrap_settings_errors
-from edgetrack.files import acquire_file_lock
 from edgetrack.protocol.endpoints import KEEPALIVE_COUNT, KEEPALIVE_SECONDS, Endpoint, create_socket
 from edgetrack.protocol.keys import KeyStore, get_default_keys_path, parse_key
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from edgetrack.core.files import read_bytes_limited, write_atomically
 from edgetrack.daemon.frame_loop import FrameLoop
 from edgetrack.daemon.rate_limiter import RateLimiter
-from edgetrack.files import read_bytes_limited, write_atomically
 from edgetrack.multitarget.target import Target
 from edgetrack.protocol.commands import LoadCommand
 from edgetrack.protocol.limits import MAX_TARGET_BYTES

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from edgetrack.core.files import write_atomically
 from edgetrack.daemon.settings import wrap_settings_errors
-from edgetrack.files import write_atomically
 from edgetrack.multitarget.zones import MAX_ZONE_COUNT, parse_polygon, parse_zones
 from edgetrack.protocol.messages import Polygon
 

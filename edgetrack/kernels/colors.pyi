@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array, Image
+from edgetrack.core.array_types import Float32Array, Image
 
 def compute_color_bins(yuv: Image, out: NDArray[np.uint16]) -> None: ...
 def blend_box_histograms(

@@ -1,4 +1,4 @@
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 def sample_grid(
     features: Float32Array, x: float, y: float, width: float, height: float, out: Float32Array

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 def update_mean_spectrum(
     sample: Float32Array, right: float, down: float, rate: float, mean: Float32Array

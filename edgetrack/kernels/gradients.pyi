@@ -1,4 +1,4 @@
-from edgetrack.array_types import Float32Array, Image
+from edgetrack.core.array_types import Float32Array, Image
 
 def compute_orientation_histograms(yuv: Image, out: Float32Array) -> None: ...
 def compute_hog_features(

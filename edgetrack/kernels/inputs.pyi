@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array, Image
+from edgetrack.core.array_types import Float32Array, Image
 
 def write_input(
     yuv: Image, bins: NDArray[np.uint16], table: Float32Array, out: Float32Array

@@ -1,4 +1,4 @@
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 class Sequential:
     def add_convolution(

@@ -1,4 +1,4 @@
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 def find_map_peak(
     scores: Float32Array, x: float, y: float, radius: int

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 def step_gru(
     features: Sequence[float],

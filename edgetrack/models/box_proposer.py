@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
 
 WEIGHTS_PATH = Path(__file__).with_name("box_proposer.npz")
 RADIUS_COUNT = ANGLE_COUNT = 48

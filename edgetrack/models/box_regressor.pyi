@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 
 WEIGHTS_PATH: Path
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 BORDER = 2  # cells of zeros around a padded feature map
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.kernels.bits import pair_counts
 from edgetrack.kernels.ferns import compute_log_odds, count_codes
 

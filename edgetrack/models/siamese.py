@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrack.array_types import Bins, Float32Array, Image
+from edgetrack.core.array_types import Bins, Float32Array, Image
 from edgetrack.kernels.descriptors import sample_grid
 from edgetrack.kernels.inputs import write_input
 from edgetrack.kernels.layers import Sequential

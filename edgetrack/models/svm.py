@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.kernels.svm import solve_smo
 
 Slots = NDArray[np.intp]

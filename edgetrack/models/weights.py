@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.models.feature_maps import copy_aligned
 
 Layer = tuple[Float32Array, Float32Array]  # weights and bias

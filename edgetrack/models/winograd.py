@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.kernels.layers import Sequential
 from edgetrack.models.feature_maps import allocate_aligned, copy_aligned
 from edgetrack.models.weights import Layer

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
-from edgetrack.drawing import STATE_COLORS, WHITE, draw_box, draw_text
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.imaging.drawing import STATE_COLORS, WHITE, draw_box, draw_text
 from edgetrack.protocol.messages import Polygon, TargetState
 
 

@@ -7,8 +7,8 @@ targets' velocities before the occlusion disambiguate them.
 import itertools
 from collections.abc import Collection
 
+from edgetrack.core.result import State
 from edgetrack.multitarget.target import ConstantVelocityModel, Target
-from edgetrack.result import State
 
 MAX_MODEL_AGE_SECONDS = 4.0
 AMBIGUOUS_IOU = 0.4  # above it, two trackers may have swapped targets

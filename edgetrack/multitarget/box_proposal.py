@@ -1,7 +1,7 @@
 """Proposes a box around a point."""
 
-from edgetrack.array_types import Image
-from edgetrack.box import MIN_BOX_SIZE, Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import MIN_BOX_SIZE, Box
 from edgetrack.models.box_proposer import predict_box
 
 MIN_SIDE = 4 * MIN_BOX_SIZE  # enough remains when the box is clipped at a corner

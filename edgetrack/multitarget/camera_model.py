@@ -9,7 +9,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from edgetrack.files import read_bytes_limited
+from edgetrack.core.files import read_bytes_limited
 from edgetrack.protocol.messages import Point
 
 MAX_CALIBRATION_BYTES = 1 << 20  # OpenCV's sample program can append every detected corner

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from edgetrack.image_codec import decode_image, read_jpeg_size
+from edgetrack.imaging.codecs import decode_image, read_jpeg_size
 from edgetrack.multitarget.box_proposal import propose_box
 from edgetrack.multitarget.config import TrackingConfig
 from edgetrack.multitarget.frame_buffer import FrameBuffer

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.multitarget.target import Target
 from edgetrack.multitarget.zones import find_zones
 from edgetrack.protocol.messages import Event, EventKind, Polygon, TargetState

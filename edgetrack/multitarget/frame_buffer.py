@@ -6,7 +6,7 @@ from typing import cast
 
 import cv2
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.source import Frame
 
 BUFFER_SECONDS = 3.0

@@ -6,8 +6,8 @@ from collections import deque
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.sources.source import Frame
 
 WIDTH = 160  # of the downscaled images

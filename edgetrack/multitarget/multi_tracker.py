@@ -9,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
+from edgetrack.core.system_info import get_cpu_count
 from edgetrack.multitarget.association import OcclusionResolver
 from edgetrack.multitarget.camera_model import CameraModel
 from edgetrack.multitarget.config import TrackingConfig
@@ -20,9 +22,7 @@ from edgetrack.multitarget.target import Target
 from edgetrack.multitarget.zones import find_zones
 from edgetrack.protocol.limits import MAX_TARGET_COUNT
 from edgetrack.protocol.messages import TargetState
-from edgetrack.result import Result, State
 from edgetrack.sources.source import Frame
-from edgetrack.system_info import get_cpu_count
 from edgetrack.tracking.tracker import Tracker, validate_frame
 
 CATCH_UP_STEP_COUNT = 8  # past frames per new frame: 3 s take under half a second

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 from edgetrack.multitarget.camera_model import CameraModel
 from edgetrack.multitarget.motion_detector import TrackExpiry
 from edgetrack.protocol.messages import LastSeen, Point, TargetState
-from edgetrack.result import Result, State
 from edgetrack.sources.source import Frame
 from edgetrack.tracking.tracker import Tracker
 

@@ -6,9 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
+from edgetrack.core.validation import format_redacted, parse_name, parse_point
 from edgetrack.protocol.messages import Polygon
-from edgetrack.validation import format_redacted, parse_name, parse_point
 
 MAX_ZONE_COUNT, MAX_VERTEX_COUNT = 32, 64
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.validation import parse_box, parse_name, parse_point
 from edgetrack.multitarget.box_proposal import propose_box
 from edgetrack.protocol.limits import MAX_TARGET_COUNT
 from edgetrack.protocol.messages import Point
 from edgetrack.sources.seekable_reader import SeekableReader
 from edgetrack.tracking.tracker import Tracker
-from edgetrack.validation import parse_box, parse_name, parse_point
 
 
 @dataclass(frozen=True, eq=False)

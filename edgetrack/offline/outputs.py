@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgetrack.drawing import CODECS, VideoWriter
+from edgetrack.imaging.drawing import CODECS, VideoWriter
 from edgetrack.multitarget.annotation import annotate_targets
 from edgetrack.offline.plot import PLOT_SUFFIXES, TrajectoryPlot
 from edgetrack.offline.tracking import TrackedFrame

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.protocol.messages import TargetState
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")

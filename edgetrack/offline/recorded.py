@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from edgetrack.image_codec import decode_image
+from edgetrack.imaging.codecs import decode_image
 from edgetrack.offline.tracking import TrackedFrame
 from edgetrack.recording.format import FrameEntry, list_segments, read_entries
 

@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 from aiohttp import web
 
-from edgetrack.array_types import Image
-from edgetrack.image_codec import encode_jpeg
+from edgetrack.core.array_types import Image
+from edgetrack.core.validation import make_number_parser, parse_box, parse_name, parse_point
+from edgetrack.imaging.codecs import encode_jpeg
 from edgetrack.offline.keyframes import resolve_box
 from edgetrack.offline.session import Session
 from edgetrack.protocol.limits import MAX_TARGET_BYTES
@@ -23,7 +24,6 @@ from edgetrack.protocol.rows import CSV_HEADER, format_csv, make_rows
 from edgetrack.sources.frame_reader import FileFrame
 from edgetrack.tracking.serialization import SavedTarget
 from edgetrack.ui.server import HEADERS, STATIC, convert_errors, enforce_same_origin, read_body
-from edgetrack.validation import make_number_parser, parse_box, parse_name, parse_point
 
 STATIC_DIRECTORY = Path(__file__).with_name("static")
 TRACKING_SLICE_SECONDS = 0.15  # the page repeats its request until paused

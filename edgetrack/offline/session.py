@@ -7,18 +7,18 @@ from itertools import count, pairwise, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import State
+from edgetrack.core.validation import parse_name
 from edgetrack.multitarget.target import round_box
 from edgetrack.offline.keyframes import Keyframe
 from edgetrack.offline.tracking import StateTable, TrackedFrame, TrackingPass
 from edgetrack.protocol.limits import MAX_TARGET_COUNT
 from edgetrack.protocol.messages import TargetState
-from edgetrack.result import State
 from edgetrack.sources.frame_reader import FileFrame
 from edgetrack.sources.seekable_reader import SeekableReader
 from edgetrack.tracking.tracker import Tracker
-from edgetrack.validation import parse_name
 
 MAX_UNDO_COUNT = 100
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import State
 from edgetrack.multitarget.config import MIN_HISTORY_MB, TrackingConfig
 from edgetrack.multitarget.multi_tracker import MultiTracker
 from edgetrack.offline.keyframes import Keyframe, show_progress
 from edgetrack.protocol.messages import TargetState
-from edgetrack.result import State
 from edgetrack.sources.frame_reader import FileFrame
 from edgetrack.sources.prefetch import prefetch_frames
 from edgetrack.sources.seekable_reader import SeekableReader

@@ -6,9 +6,9 @@ from typing import Annotated, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
+from edgetrack.core.validation import format_redacted, parse_name, suggest_closest_match
 from edgetrack.protocol.limits import MAX_COMMAND_BYTES, VERSION, check_target_size
-from edgetrack.validation import format_redacted, parse_name, suggest_closest_match
 
 MAX_BRACKET_COUNT = 150  # a valid command has up to 66, and at most 64 more inside each name
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import zmq
 
-from edgetrack.validation import format_redacted
+from edgetrack.core.validation import format_redacted
 
 LOOPBACK_HOST, PUBLISH_PORT = "127.0.0.1", 5555
 # A peer that loses power never closes its connection, and a subscriber sends nothing that would

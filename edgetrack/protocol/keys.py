@@ -10,8 +10,8 @@ from pathlib import Path
 import zmq
 from zmq.utils import z85
 
-from edgetrack.files import read_bytes_limited, write_atomically
-from edgetrack.toml_files import MAX_TOML_BYTES, parse_toml
+from edgetrack.core.files import read_bytes_limited, write_atomically
+from edgetrack.core.toml_files import MAX_TOML_BYTES, parse_toml
 
 FORMAT_VERSION = 1
 

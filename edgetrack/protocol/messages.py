@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
+from edgetrack.core.result import State
 from edgetrack.protocol.limits import VERSION
-from edgetrack.result import State
 
 Point = tuple[float, float]
 Polygon = tuple[Point, ...]

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgetrack.drawing import VideoWriter
-from edgetrack.image_codec import decode_image, encode_jpeg
+from edgetrack.imaging.codecs import decode_image, encode_jpeg
+from edgetrack.imaging.drawing import VideoWriter
 from edgetrack.protocol.messages import Event, RecordingStatus
 from edgetrack.recording.quota import DiskQuota
 from edgetrack.recording.work_queue import WorkQueue

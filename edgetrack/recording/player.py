@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from edgetrack.box import Box
-from edgetrack.image_codec import decode_image
+from edgetrack.core.box import Box
+from edgetrack.core.result import State
+from edgetrack.imaging.codecs import decode_image
 from edgetrack.multitarget.commands import execute_command
 from edgetrack.multitarget.multi_tracker import MultiTracker
 from edgetrack.protocol.messages import JsonObject, TargetState
@@ -21,7 +22,6 @@ from edgetrack.recording.format import (
     list_segments,
     read_entries,
 )
-from edgetrack.result import State
 from edgetrack.sources.source import Frame
 
 

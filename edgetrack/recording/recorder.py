@@ -8,8 +8,8 @@ from pathlib import Path
 
 import cv2
 
-from edgetrack.array_types import Image
-from edgetrack.image_codec import encode_jpeg
+from edgetrack.core.array_types import Image
+from edgetrack.imaging.codecs import encode_jpeg
 from edgetrack.protocol.commands import UpdateCommand
 from edgetrack.protocol.messages import RecordingStatus, TargetState
 from edgetrack.recording.format import (

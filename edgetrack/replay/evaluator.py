@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
 
-from edgetrack.drawing import CODECS
+from edgetrack.imaging.drawing import CODECS
 from edgetrack.replay.evaluation import Evaluation, SeedResult, SequenceResult
 from edgetrack.replay.jobs import Job, JobError, JobRunner
 from edgetrack.replay.multi_start import run_multi_start

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.files import ImageSequenceReader, list_image_paths, open_frame_reader
 from edgetrack.sources.seekable_reader import SeekableReader
 

@@ -14,10 +14,10 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
+from edgetrack.core.system_info import get_cpu_count
 from edgetrack.replay.cache import Cache, compute_code_digest
 from edgetrack.replay.sequence import AnnotatedSequence
-from edgetrack.system_info import get_cpu_count
 
 _frames_done: Any = None  # in a local worker, the counter that it shares with the progress bar
 

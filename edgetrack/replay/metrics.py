@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.geometry import compute_iou
+from edgetrack.core.geometry import compute_iou
 from edgetrack.replay.sequence import Boxes, is_labeled
 from edgetrack.replay.trajectory import Trajectory
 

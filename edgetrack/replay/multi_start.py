@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
+from edgetrack.core.result import Result
 from edgetrack.replay.metrics import compute_auc
 from edgetrack.replay.sequence import AnnotatedSequence
 from edgetrack.replay.trajectory import (
@@ -14,7 +15,6 @@ from edgetrack.replay.trajectory import (
     Trajectory,
     run_tracker,
 )
-from edgetrack.result import Result
 from edgetrack.sources.frame_spool import open_frame_spool
 
 MAX_RUN_LENGTH = 150  # frames

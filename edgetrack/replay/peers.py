@@ -7,8 +7,8 @@ from typing import Any
 
 import cv2
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 
 NAMED_PEERS = {
     "csrt": "cv2:TrackerCSRT",

@@ -8,9 +8,9 @@ from types import CodeType
 
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
+from edgetrack.core.result import State
 from edgetrack.models.siamese import SiameseNetwork
-from edgetrack.result import State
 from edgetrack.sources.synthetic import SyntheticSequence
 from edgetrack.tracking.default.appearance import AppearanceModel
 from edgetrack.tracking.default.detector import Detector

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.datasets.labels import read_boxes, read_values
 from edgetrack.replay.datasets.vot import read_vot_binary
 from edgetrack.replay.sequence import AnnotatedSequence, Boxes

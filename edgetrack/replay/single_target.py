@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 from edgetrack.multitarget.config import MIN_HISTORY_MB, TrackingConfig
 from edgetrack.multitarget.multi_tracker import DEFAULT_FPS, MultiTracker
 from edgetrack.multitarget.target import Target
-from edgetrack.result import Result, State
 from edgetrack.sources.source import Frame
 from edgetrack.tracking.tracker import Tracker
 

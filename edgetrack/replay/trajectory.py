@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 from edgetrack.replay.sequence import AnnotatedSequence, Boxes, as_box
 from edgetrack.replay.single_target import SingleTargetTracker
-from edgetrack.result import Result, State
 
 NO_BOX = (math.nan,) * 4
 

@@ -7,8 +7,8 @@ from itertools import product
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.replay.jobs import JobError
 from edgetrack.replay.sequence import AnnotatedSequence, is_labeled
 

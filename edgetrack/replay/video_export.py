@@ -9,9 +9,10 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
-from edgetrack.drawing import (
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result
+from edgetrack.imaging.drawing import (
     STATE_COLORS,
     VideoWriter,
     annotate_frame,
@@ -20,7 +21,6 @@ from edgetrack.drawing import (
     render_heatmap,
 )
 from edgetrack.replay.sequence import AnnotatedSequence
-from edgetrack.result import Result
 from edgetrack.sources.files import open_frame_reader
 from edgetrack.sources.video_reader import VideoReader
 from edgetrack.tracking.algorithm import ConfidenceMap

@@ -5,7 +5,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 
 RANGE_SMOOTHING = 0.05  # per frame, so that a hot object entering does not step the contrast
 

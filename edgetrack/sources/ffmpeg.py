@@ -7,7 +7,7 @@ import av.container
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.bit_depth import BitDepthConverter
 from edgetrack.sources.settings import DEFAULT_FPS
 

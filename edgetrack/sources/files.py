@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.bit_depth import BitDepthConverter
 from edgetrack.sources.frame_reader import FileFrame, FrameReader, fill_damaged_frames
 from edgetrack.sources.settings import DEFAULT_FPS

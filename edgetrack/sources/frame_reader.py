@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 
 
 class FrameSpool:

@@ -16,7 +16,7 @@ from typing import Any, cast
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.settings import CAMERA_SIZE, DEFAULT_FPS, SourceSettings
 from edgetrack.sources.source import STARTUP_FRAME_COUNT, CapturedImage, validate_sensor_timestamp
 from edgetrack.sources.transform import transform_image

@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import av.container
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.ffmpeg import FrameConverter, find_video_stream
 from edgetrack.sources.files import ImageSequenceReader, open_frame_reader
 from edgetrack.sources.frame_reader import FileFrame

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 
 STARTUP_FRAME_COUNT = 10  # frame intervals until the first frame; libcamera drops 6 or 7
 

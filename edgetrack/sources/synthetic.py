@@ -6,8 +6,8 @@ from typing import cast
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
 from edgetrack.sources.frame_reader import FileFrame, FrameReader
 
 # Frame, center x, center y and height, the last three as fractions of the image. It closes, so

@@ -5,8 +5,8 @@ from typing import cast
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.resizing import resize_image
+from edgetrack.core.array_types import Image
+from edgetrack.imaging.resizing import resize_image
 from edgetrack.sources.settings import SourceSettings
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import av.container
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.sources.ffmpeg import FrameConverter, find_video_stream, get_frame_rate
 from edgetrack.sources.frame_reader import FileFrame, FrameReader, fill_damaged_frames
 

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
-from edgetrack.result import Result
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result
 from edgetrack.tracking.serialization import SavedTarget
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import MIN_BOX_SIZE, Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import MIN_BOX_SIZE, Box
 from edgetrack.protocol.limits import check_target_size
 
 MAGIC = b"edgetrack target"

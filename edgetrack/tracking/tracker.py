@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
-from edgetrack.files import write_atomically
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.files import write_atomically
+from edgetrack.core.result import Result
 from edgetrack.protocol.limits import MAX_TARGET_BYTES
-from edgetrack.result import Result
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines import BASELINE_TRACKERS
 from edgetrack.tracking.default.tracker import DefaultTracker

@@ -6,7 +6,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from edgetrack.client.client import Client
-from edgetrack.validation import make_number_parser
+from edgetrack.core.validation import make_number_parser
 
 BOUNDARY = "frame"
 MAX_VIEWER_COUNT = 8

@@ -10,10 +10,10 @@ from collections import deque
 
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
-from simulated_gimbal import FOV
 
 from edgetrack import Box
 from edgetrack.cli.main import main
+from tools.simulation.gimbal import FOV
 
 RECTANGLE = 20 / 160, 30 / 120, 44 / 160, 54 / 120
 TRACK_POINT, TRACK_RECTANGLE, STOP_TRACKING = 2004, 2005, 2010

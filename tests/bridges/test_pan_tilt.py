@@ -3,10 +3,10 @@
 import msgspec
 import numpy as np
 import pytest
-from simulated_gimbal import FOV, integrate_rates, render_view
 
 from edgetrack import CameraModel, MultiTracker
 from edgetrack.bridges.pan_tilt import PanTiltController
+from tools.simulation.gimbal import FOV, integrate_rates, render_view
 
 FPS = 30
 FRAME_AGE = 0.04  # seconds from a frame's capture to its message

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from edgetrack import system_info as board
 from edgetrack.cli import bench
 from edgetrack.cli.main import main
+from edgetrack.core import system_info as board
 
 
 @pytest.fixture(autouse=True)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 import zmq
-from daemons import read_memory_mb
 from zmq.utils.monitor import recv_monitor_message
 
 from edgetrack import Client, Server
 from edgetrack.daemon import control_relay
 from edgetrack.protocol.keys import KeyStore
+from tools.simulation.daemons import read_memory_mb
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import zmq
 from edgetrack import Client, Tracker
 from edgetrack.daemon import control_server
 from edgetrack.daemon.jpeg_cache import JpegCache
-from edgetrack.image_codec import decode_image
+from edgetrack.imaging.codecs import decode_image
 from edgetrack.sources.source import Frame
 
 BOX = (100, 80, 40, 40)

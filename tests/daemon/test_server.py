@@ -8,9 +8,9 @@ from unittest.mock import Mock
 
 import jsonschema
 import pytest
-from write_protocol_schema import SCHEMA_PATH, build_schema
 
 from edgetrack import Box, Client, Server
+from tools.write_protocol_schema import SCHEMA_PATH, build_schema
 
 BOX = (100, 80, 40, 40)
 

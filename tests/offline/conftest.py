@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import av
 import pytest
-from synthetic_scene import SceneGenerator
 
 from edgetrack import Box
 from edgetrack.cli.main import main
+from tools.simulation.scene import SceneGenerator
 
 
 class Clip(NamedTuple):

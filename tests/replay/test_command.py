@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edgetrack.cli.main import main
-from edgetrack.drawing import VideoWriter
+from edgetrack.imaging.drawing import VideoWriter
 from edgetrack.sources.video_reader import VideoReader
 
 

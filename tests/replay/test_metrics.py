@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.metrics import (
     compute_calibration,
     compute_curves,

@@ -1,4 +1,4 @@
-"""Against real servers on loopback. tools/rtsp does the same with RTSP."""
+"""Against real servers on loopback. tools/checks/rtsp does the same with RTSP."""
 
 import base64
 import io

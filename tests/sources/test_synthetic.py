@@ -3,7 +3,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.sources.synthetic import SyntheticSequence
 
 

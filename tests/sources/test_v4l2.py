@@ -1,4 +1,4 @@
-"""Errors and mode selection without a camera. tools/vm reads a real V4L2 driver."""
+"""Errors and mode selection without a camera. tools/checks/vm reads a real V4L2 driver."""
 
 import time
 

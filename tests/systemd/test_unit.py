@@ -1,4 +1,4 @@
-"""What can be checked without starting the unit. tools/vm runs it under real systemd."""
+"""What can be checked without starting the unit. tools/checks/vm runs it under real systemd."""
 
 import dataclasses
 import re

@@ -6,9 +6,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from synthetic_scene import SceneGenerator
 
 from edgetrack import Box, State, Tracker
+from tools.simulation.scene import SceneGenerator
 
 PATH = [Box(100 + 3 * step, 80 + step, 40, 50) for step in range(25)]
 

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from synthetic_scene import SceneGenerator, draw_sprite
 
 from edgetrack import Box
+from tools.simulation.scene import SceneGenerator, draw_sprite
 
 SIZE = 320, 240
 BOXES = [Box(40, 60, 48, 48), Box(220, 2, 48, 48), Box(270, 2, 48, 48)]

@@ -10,8 +10,8 @@ import numpy as np
 from episodes import Episode, load_clip
 from step import Step
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.models.siamese import SEARCH_SIZE
 from edgetrack.tracking.default.fusion import compute_fusion_features
 from edgetrack.tracking.default.hypothesis import Hypothesis

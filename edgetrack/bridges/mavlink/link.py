@@ -8,7 +8,7 @@ from typing import Any
 from pymavlink import mavutil
 from pymavlink.dialects.v20 import common as mavlink
 
-from edgetrack.validation import format_redacted
+from edgetrack.core.validation import format_redacted
 
 log = logging.getLogger(__name__)
 

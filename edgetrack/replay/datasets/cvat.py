@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.datasets.annotations import Annotations, Label, Region, group_labels
 from edgetrack.replay.datasets.text_rows import check_file_size
 from edgetrack.replay.trajectory import NO_BOX

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.datasets.labels import read_annotations, read_values
 from edgetrack.replay.datasets.layouts import DirectoryListing, SequenceFiles, find_sequence_files
 from edgetrack.replay.datasets.ranges import UAV123, find_start_frame

@@ -6,8 +6,8 @@ from itertools import chain
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.kernels.ferns import fern_lookup
 from edgetrack.models.ferns import Codes, FernEnsemble, draw_random_pairs
 from edgetrack.replay.diversity.statistics import (

@@ -4,9 +4,10 @@ from itertools import combinations
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
-from edgetrack.geometry import compute_iou
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
+from edgetrack.core.geometry import compute_iou
+from edgetrack.core.result import Result
 from edgetrack.models.ferns import pack_bits
 from edgetrack.replay.diversity.protocol import POSITIVE_IOU
 from edgetrack.replay.diversity.statistics import (
@@ -19,7 +20,6 @@ from edgetrack.replay.diversity.statistics import (
 from edgetrack.replay.sequence import AnnotatedSequence
 from edgetrack.replay.tracker_spec import TrackerSpec
 from edgetrack.replay.trajectory import run_tracker
-from edgetrack.result import Result
 from edgetrack.tracking.algorithm import ConfidenceMap
 from edgetrack.tracking.tracker import Tracker
 

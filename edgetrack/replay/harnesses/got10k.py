@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from got10k.trackers import Tracker as Base
 
-from edgetrack.array_types import Image
+from edgetrack.core.array_types import Image
 from edgetrack.replay.sequence import Boxes
 from edgetrack.replay.tracker_spec import TrackerSpec
 

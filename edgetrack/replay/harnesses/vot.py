@@ -5,7 +5,7 @@ from pathlib import Path
 
 import trax
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.tracker_spec import TrackerSpec
 from edgetrack.sources.files import read_image
 

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
-from edgetrack.drawing import STATE_COLORS, WHITE, draw_box
-from edgetrack.geometry import compute_iou
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.geometry import compute_iou
+from edgetrack.core.result import State
+from edgetrack.imaging.drawing import STATE_COLORS, WHITE, draw_box
 from edgetrack.replay.evaluation import SequenceResult
 from edgetrack.replay.metrics import SUCCESS_IOU
 from edgetrack.replay.sequence import AnnotatedSequence, is_labeled
-from edgetrack.result import State
 
 MIN_INTERVAL_LENGTH = 3  # labeled frames
 LOOSE_IOU = 0.25

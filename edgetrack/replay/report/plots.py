@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edgetrack.geometry import compute_iou
+from edgetrack.core.geometry import compute_iou
 from edgetrack.replay.evaluation import SequenceResult
 from edgetrack.replay.metrics import (
     IOU_THRESHOLDS,

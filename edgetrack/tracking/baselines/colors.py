@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Bins, Image
+from edgetrack.core.array_types import Bins, Image
 
 
 def compute_rgb_bins(yuv: Image, bits: int) -> Bins:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
-from edgetrack.geometry import compute_iou
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
+from edgetrack.core.geometry import compute_iou
 from edgetrack.kernels.ferns import compute_fern_codes
 from edgetrack.models.ferns import Codes
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 from edgetrack.kernels.patches import resample
-from edgetrack.result import Result, State
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines.colors import compute_rgb_bins
 

@@ -2,8 +2,8 @@ from typing import NewType
 
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.models.siamese import Size
 from edgetrack.tracking.algorithm import ConfidenceMap
 from edgetrack.tracking.default.detector import Detector

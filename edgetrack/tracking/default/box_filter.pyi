@@ -1,3 +1,3 @@
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 
 def clamp_box(box: Box, frame_size: tuple[int, int]) -> Box: ...

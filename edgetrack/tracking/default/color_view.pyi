@@ -1,4 +1,4 @@
-from edgetrack.array_types import Float32Array, Image
+from edgetrack.core.array_types import Float32Array, Image
 
 class ColorView:
     def add_contrast(self, planes: Image, weight: float, scores: Float32Array) -> None: ...

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.tracking.default.appearance import Candidate
 
 class Estimate(NamedTuple):

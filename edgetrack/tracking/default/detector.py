@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.kernels.patches import sample_cells
 from edgetrack.models.siamese import Size
 from edgetrack.tracking.default.color_view import ColorView

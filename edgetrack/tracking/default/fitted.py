@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 FITTED_PATH = Path(__file__).with_name("fitted.npz")
 

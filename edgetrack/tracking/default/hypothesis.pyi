@@ -1,5 +1,5 @@
-from edgetrack.box import Box
-from edgetrack.result import State
+from edgetrack.core.box import Box
+from edgetrack.core.result import State
 from edgetrack.tracking.default.appearance import Candidate, Extent
 from edgetrack.tracking.default.confidence import Estimate
 from edgetrack.tracking.default.window import SearchWindow

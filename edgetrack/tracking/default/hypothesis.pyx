@@ -1,6 +1,6 @@
 """A box that may be the target, followed from frame to frame."""
 
-from edgetrack.result import State
+from edgetrack.core.result import State
 from edgetrack.tracking.default.confidence import Estimate
 
 from libc.math cimport log

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.tracking.default.window import BOX_SLICES, CELL_SIZE, SearchWindow
 
 MAX_COLOR_SIMILARITY = 0.45  # of the surroundings, after a step of color or exposure

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.kernels.patches import resample
 from edgetrack.models.siamese import CROP, SEARCH_CENTER
 from edgetrack.tracking.default.window import SearchWindow, compute_region

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
 from edgetrack.tracking.default.appearance import AppearanceModel
 from edgetrack.tracking.default.scan_scheduler import TileScheduler
 from edgetrack.tracking.default.window import SearchWindow

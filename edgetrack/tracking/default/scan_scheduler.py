@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.tracking.default.detector import Detector, Tile
 
 # Against the last known size. The likelier come more often.

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.models.siamese import STRIDE
 from edgetrack.tracking.algorithm import ConfidenceMap
 from edgetrack.tracking.default.fitted import load_fitted_weights

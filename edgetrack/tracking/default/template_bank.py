@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import cv2
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.tracking.default.window import SearchWindow
 from edgetrack.tracking.serialization import Template
 

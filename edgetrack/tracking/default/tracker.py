@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 from edgetrack.models.siamese import Size
-from edgetrack.result import Result, State
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.default.appearance import AppearanceModel, Candidate
 from edgetrack.tracking.default.box_filter import clamp_box

@@ -1,5 +1,5 @@
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
 from edgetrack.models.siamese import Size
 
 MAP_SIZE: int

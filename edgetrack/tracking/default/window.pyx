@@ -4,7 +4,7 @@ import copyreg
 
 import numpy as np
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 
 cimport cython
 from libc.math cimport hypot

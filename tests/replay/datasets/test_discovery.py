@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.metrics import compute_calibration, compute_metrics
 from edgetrack.replay.trajectory import run_tracker

@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.replay.diversity.statistics import average_defined_metrics, compute_ensemble_metrics
 from edgetrack.replay.diversity.views import compare_views
 from edgetrack.tracking.algorithm import ConfidenceMap

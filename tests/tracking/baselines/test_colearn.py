@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from synthetic_scene import SceneGenerator
 
 from edgetrack import Box, Tracker
 from edgetrack.kernels.patches import resample
@@ -18,6 +17,7 @@ from edgetrack.tracking.baselines.colearn.sampling import (
 )
 from edgetrack.tracking.baselines.colearn.views import HALVES, ColorView, FernView, GradientView
 from edgetrack.tracking.baselines.colors import compute_rgb_bins
+from tools.simulation.scene import SceneGenerator
 
 SHAPE, BOX = (12, 8), Box(60, 50, 32, 48)  # a cell is four of the frame's pixels
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgetrack.box import Box
+from edgetrack.core.box import Box
 from edgetrack.models.ferns import draw_random_pairs
 from edgetrack.tracking.baselines.grid import WindowGrid
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from synthetic_scene import SceneGenerator
 
 from edgetrack import Box, State, Tracker
 from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.metrics import compute_metrics
 from edgetrack.replay.trajectory import run_tracker
 from edgetrack.tracking.baselines import BASELINE_TRACKERS
+from tools.simulation.scene import SceneGenerator
 
 every_tracker = pytest.mark.parametrize("name", BASELINE_TRACKERS)
 

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 import pytest
-from synthetic_scene import SceneGenerator
 
 from edgetrack import Box, Tracker
 from edgetrack.tracking.default.overlay import OverlayFilter
 from edgetrack.tracking.default.window import SearchWindow, choose_size_in_cells
+from tools.simulation.scene import SceneGenerator
 
 WHITE = 255, 255, 255
 OVERLAYS = {

@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 import pytest
-from synthetic_scene import SceneGenerator
 
 from edgetrack import Box, State, Tracker
 from edgetrack.sources.synthetic import SyntheticSequence
+from tools.simulation.scene import SceneGenerator
 
 INITIAL_BOX = Box.from_center(320, 240, 56, 48)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Float32Array, Image
+from edgetrack.core.array_types import Float32Array, Image
 from edgetrack.tracking.baselines.colearn.region import SEARCH_RADIUS, WINDOW_COUNT, SearchRegion
 
 MIN_CORRELATION = 0.3  # of a positive with the previous frame's target

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
-from edgetrack.geometry import compute_iou
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
+from edgetrack.core.geometry import compute_iou
 from edgetrack.kernels.patches import downsample_2x, resample
 
 CELL_PIXELS = 4  # patch pixels; the windows lie one cell apart

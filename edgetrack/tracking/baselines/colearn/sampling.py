@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.tracking.baselines.colearn.region import WINDOW_COUNT, Shape, compute_center_ious
 
 MIN_POSITIVE_IOU, MAX_NEGATIVE_IOU = 0.75, 0.5

@@ -4,12 +4,13 @@ from numbers import Integral
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import MIN_BOX_SIZE, Box
-from edgetrack.geometry import interpolate_peak
-from edgetrack.result import Result, State
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import MIN_BOX_SIZE, Box
+from edgetrack.core.geometry import interpolate_peak
+from edgetrack.core.result import Result, State
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines.colearn.constraints import build_constraints
+from edgetrack.tracking.baselines.colearn.cotracker import CoTracker
 from edgetrack.tracking.baselines.colearn.region import (
     SEARCH_RADIUS,
     WINDOW_COUNT,
@@ -24,7 +25,6 @@ from edgetrack.tracking.baselines.colearn.views import (
     WindowView,
 )
 from edgetrack.tracking.baselines.meanshift import MeanShift, translate_within_frame
-from edgetrack.tracking.cotracker import CoTracker
 
 SCALES = (1.0, 1 / 1.05, 1.05)
 SCALE_CHANGE_PENALTY = 0.01  # relative margin by which another scale must win

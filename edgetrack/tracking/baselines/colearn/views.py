@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 from edgetrack.kernels.ferns import compute_fern_codes
 from edgetrack.kernels.gradients import compute_hog_features, compute_orientation_histograms
 from edgetrack.kernels.histograms import compute_sqrt_histograms

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array
-from edgetrack.box import Box
-from edgetrack.geometry import compute_iou
+from edgetrack.core.array_types import Float32Array
+from edgetrack.core.box import Box
+from edgetrack.core.geometry import compute_iou
 from edgetrack.kernels.ferns import fern_lookup
 from edgetrack.models.ferns import Codes, FernEnsemble, draw_random_pairs, quantize_int8
 from edgetrack.tracking.baselines.grid import WindowGrid

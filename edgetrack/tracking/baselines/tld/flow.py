@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array, Image
-from edgetrack.box import Box
+from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.box import Box
 from edgetrack.tracking.baselines.tld.integral_image import normalize_rows, sample_pixels
 
 POINTS = (np.indices((7, 7), np.float32).reshape(2, -1).T + 0.5) / 7  # in a unit box

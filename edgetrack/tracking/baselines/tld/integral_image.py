@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetrack.array_types import Float32Array, Image
+from edgetrack.core.array_types import Float32Array, Image
 
 BLUR = 7  # the Gaussian kernel's side; its sigma is 1.4 pixels
 PATCH = 15

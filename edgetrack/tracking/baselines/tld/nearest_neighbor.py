@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrack.array_types import Float32Array
+from edgetrack.core.array_types import Float32Array
 
 MAX_TEMPLATE_COUNT = 300  # of each class; beyond that, a new patch replaces a random later one
 POSITIVE_THRESHOLD, NEGATIVE_THRESHOLD = (

@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from edgetrack.array_types import Image
-from edgetrack.box import Box
-from edgetrack.result import Result, State
+from edgetrack.core.array_types import Image
+from edgetrack.core.box import Box
+from edgetrack.core.result import Result, State
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines.tld.detector import Detection, Detector
 from edgetrack.tracking.baselines.tld.flow import median_flow

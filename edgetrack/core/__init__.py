@@ -1,0 +1,1 @@
+"""Value types, validation and file handling that every other package uses."""

@@ -1,0 +1,1 @@
+"""Resizing, encoding and drawing of images."""

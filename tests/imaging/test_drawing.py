@@ -1,0 +1,42 @@
+import av
+import cv2
+import numpy as np
+import pytest
+
+from edgetrack import Box, Result, State
+from edgetrack.imaging.drawing import STATE_COLORS, VideoWriter, annotate_frame
+from edgetrack.sources.video_reader import VideoReader
+
+
+def test_result_is_drawn_on_bgr_copy():
+    frame = np.zeros((120, 160), np.uint8)
+    image = annotate_frame(frame, Result(State.UNCERTAIN, Box(40, 50, 30, 20), 0.5))
+    assert tuple(image[60, 40]) == tuple(image[69, 55]) == STATE_COLORS[State.UNCERTAIN]
+    assert not image[60, 55].any()
+    assert not frame.any()
+
+
+@pytest.mark.parametrize("suffix", [".MP4", ".mkv", ".avi", ".webm"])
+def test_video_keeps_frames_colors_and_timestamps(tmp_path, suffix):
+    path, times, color = tmp_path / f"clip{suffix}", [0, 0.04, 0.4, 0.44], (200, 40, 90)
+    with VideoWriter(path, 25) as writer:
+        for size, time in zip((63, 63, 48, 63), times, strict=True):
+            writer.write(np.full((size, size, 3), color, np.uint8), time)
+    assert [frame.time for frame in VideoReader(path).read_frames()] == pytest.approx(times)
+    image = cv2.VideoCapture(str(path)).read()[1]
+    assert image.shape == (64, 64, 3) and image[9, 9].tolist() == pytest.approx(color, abs=5)
+    with av.open(path) as container:
+        expected_codec = "vp9" if suffix == ".webm" else "h264"
+        assert container.streams.video[0].cctx.name == expected_codec
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("missing/clip.mp4", "No such file"), ("full.mp4", "No space left")]
+)
+def test_write_error_names_file_and_cause(tmp_path, name, cause):
+    (tmp_path / "full.mp4").symlink_to("/dev/full")
+    with (
+        pytest.raises(OSError, match=f"cannot write .*{name}: {cause}"),
+        VideoWriter(tmp_path / name, 25) as writer,
+    ):
+        writer.write(np.zeros((64, 64, 3), np.uint8))
