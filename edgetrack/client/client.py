@@ -1,6 +1,7 @@
 """The Python client of one daemon."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -8,20 +9,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import msgspec
 import zmq
 
 from edgetrack.client.connection import Requester, connect_socket, get_context
 from edgetrack.client.events import EventCursor
 from edgetrack.core.box import Box
 from edgetrack.core.files import read_bytes_limited, write_atomically
+from edgetrack.core.validation import make_number_parser, parse_argument, parse_string
 from edgetrack.protocol.endpoints import LOOPBACK_HOST, PUBLISH_PORT, Endpoint
 from edgetrack.protocol.limits import HEARTBEAT_SECONDS, MAX_TARGET_BYTES, check_target_size
 from edgetrack.protocol.messages import JsonObject
+from edgetrack.protocol.zones import parse_zone
 
 FilePath = str | os.PathLike[str]
 DEFAULT_TIMEOUT_SECONDS = 0.9  # three missed heartbeats
-MAX_TIMEOUT_SECONDS = 2e6  # ZeroMQ counts milliseconds in 32 bits
+MAX_TIMEOUT_SECONDS = 4e5  # ZeroMQ counts milliseconds in 32 bits, after the multiplier
 TIMEOUT_MULTIPLIERS = {"select": 5, "load": 5, "save": 5, "zone": 5}
+
+parse_timeout = make_number_parser(0, math.inf)
 
 
 class EncodedScoreMap(NamedTuple):
@@ -61,11 +67,13 @@ class Client:
         timeout: float = DEFAULT_TIMEOUT_SECONDS,
         newest: bool = True,
     ) -> None:
-        self.publish = Endpoint.parse(connect, PUBLISH_PORT)
+        self.publish = Endpoint.parse(
+            parse_argument("connect", connect, parse_string), PUBLISH_PORT
+        )
         self.control = (
             Endpoint.parse(control) if control else self.publish.derive_control_endpoint()
         )
-        self.timeout = timeout
+        self.timeout = parse_argument("timeout", timeout, parse_timeout)
         self._keys_path = Path(keys) if keys else None
         self._conflate = newest
         self._subscriber: zmq.Socket | None = None
@@ -112,7 +120,9 @@ class Client:
     @contextmanager
     def apply_receive_timeout(self, timeout: float | None) -> Iterator[None]:
         """Make a `recv` on `subscriber` raise TimeoutError after `timeout` seconds."""
-        timeout = self.timeout if timeout is None else timeout
+        timeout = (
+            self.timeout if timeout is None else parse_argument("timeout", timeout, parse_timeout)
+        )
         self.subscriber.set(zmq.RCVTIMEO, round(1000 * min(timeout, MAX_TIMEOUT_SECONDS)))
         try:
             yield
@@ -170,7 +180,6 @@ class Client:
         after `load`.
         """
         box = None if box is None else Box.from_values(box)
-        point = None if point is None else [float(value) for value in point]
         fields = {"box": box, "point": point, "frame": frame, "name": name, "id": id, "add": add}
         return self.request("select", *filter(None, [jpeg]), **fields)[0]
 
@@ -184,9 +193,21 @@ class Client:
         """Remove one target, or all. Return the removed ids."""
         return self.request("clear", id=id, name=name)[0]["cleared"]
 
-    def set_zone(self, name: str, polygon: Iterable[Iterable[float]]) -> None:
-        """Add a zone with these (x, y) vertices, or replace the added zone of this `name`."""
-        self.request("zone", name=name, polygon=[list(point) for point in polygon])
+    def set_zone(
+        self,
+        name: str,
+        polygon: Iterable[Iterable[float]],
+        *,
+        dwell: float = 0,
+        cooldown: float = 0,
+    ) -> None:
+        """Add a zone with these (x, y) vertices, or replace the added zone of this `name`.
+
+        A target enters it after `dwell` seconds inside, and leaves after `cooldown` outside.
+        """
+        points = list(polygon) if isinstance(polygon, Iterable) else polygon
+        zone = parse_zone({"polygon": points, "dwell": dwell, "cooldown": cooldown})
+        self.request("zone", name=name, **msgspec.to_builtins(zone))
 
     def remove_zone(self, name: str) -> None:
         self.request("zone", name=name)
@@ -198,7 +219,6 @@ class Client:
 
         Either is relative to the last frame, and right and down are positive.
         """
-        shift, rotation = (None if pair is None else list(pair) for pair in (shift, rotation))
         self.request("camera_motion", shift=shift, rotation=rotation)
 
     def get_snapshot(
@@ -233,7 +253,7 @@ class Client:
         ]
         return Snapshot(jpeg, message, score_maps)
 
-    status, picture = get_status, get_snapshot  # the names of the commands
+    status, picture = get_status, get_snapshot  # deprecated
 
     def save_bytes(self, id: int | None = None, *, name: str | None = None) -> bytes:
         """Serialize a target. With several targets, `id` or `name` is required."""
@@ -258,13 +278,14 @@ class Client:
 
     def request(self, command: str, *data: bytes, **fields: Any) -> tuple[JsonObject, list[bytes]]:
         """Send any command, at most once. Return the reply and its binary parts."""
-        fields = {k: v for k, v in fields.items() if v is not None and v is not False}
-        text = json.dumps({"command": command, **fields}, default=convert_numpy_value)
-        reply_timeout = self.timeout * TIMEOUT_MULTIPLIERS.get(command, 1)
+        fields = {k: v for k, v in fields.items() if v is not None}
+        text = json.dumps({"command": command, **fields}, default=convert_to_json)
+        timeout = min(self.timeout, MAX_TIMEOUT_SECONDS)
+        reply_timeout = timeout * TIMEOUT_MULTIPLIERS.get(command, 1)
         if "after" in fields:
             reply_timeout += HEARTBEAT_SECONDS  # the daemon may defer the reply
         head, *attachments = self._requester.send_request(
-            [text.encode(), *data], self.timeout, reply_timeout
+            [text.encode(), *data], timeout, reply_timeout
         )
         reply = decode_message(head, "ok", self.control, "control socket")
         if not reply.pop("ok"):
@@ -272,10 +293,12 @@ class Client:
         return reply, attachments
 
 
-def convert_numpy_value(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"a command cannot contain a {type(value).__name__}")
-    return value.tolist()
+def convert_to_json(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # from NumPy
+        return value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return list(value)
+    raise ValueError(f"a command cannot contain a {type(value).__name__}")
 
 
 def decode_message(data: bytes, expected_key: str, sender: Endpoint, role: str) -> JsonObject:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-MIN_BOX_SIZE = 2.0  # pixels; anything thinner has no inside to learn
+MIN_BOX_SIZE = 2.0  # pixels; a thinner box has no interior to model
 
 
 class Box(NamedTuple):
@@ -32,7 +32,7 @@ class Box(NamedTuple):
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"a box is four numbers x, y, w, h, not {numbers!r:.80}") from None
         if not all(map(math.isfinite, box)):
-            raise ValueError(f"box {box} holds NaN or infinity")
+            raise ValueError(f"box {box} contains NaN or infinity")
         if box.w <= 0 or box.h <= 0:
             raise ValueError(f"box {box} is empty: width and height must be above 0")
         return box
@@ -49,7 +49,6 @@ class Box(NamedTuple):
         return Box(self.x + dx, self.y + dy, self.w, self.h)
 
     def scale_about_center(self, x_factor: float, y_factor: float) -> "Box":
-        """Grown about its center."""
         return Box.from_center(*self.center, self.w * x_factor, self.h * y_factor)
 
     def intersection(self, other: "Box") -> "Box":

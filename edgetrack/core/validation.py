@@ -1,9 +1,11 @@
 """Parsers for the values that users type. Each raises a ValueError that names the cause."""
 
 import difflib
+import os
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from edgetrack.core.box import Box
@@ -11,6 +13,8 @@ from edgetrack.core.box import Box
 Validator = Callable[[Any], Any]  # returns the parsed value
 
 MAX_NAME_BYTES = 64
+MAX_COORDINATE = 1e6
+MAX_INDEX = 10**15  # of an id, a frame or an event; exact as a float
 # A login, a query, or a path after a host: cameras take credentials in any of them.
 SECRET_PATTERN = re.compile(r"@|\?\w|/\S*=|://[^\s/]+/\S|://[^\s/\[]*:\D|(:\d+|\d\.\d+\.\d+)/\S")
 
@@ -31,8 +35,25 @@ def suggest_closest_match(word: str, choices: Collection[str]) -> str:
     return f"; the nearest is {matches[0]!r}" if matches else ""
 
 
+def convert_numpy_value(value: Any) -> Any:
+    """Return a NumPy array or scalar as built-in types, and anything else unchanged."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def parse_argument(name: str, value: Any, parse: Validator) -> Any:
+    """`parse(value)`, with `name` in its error."""
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def make_optional_parser(parse: Validator) -> Validator:
+    return lambda value: None if value is None else parse(value)
+
+
 def parse_bool(value: Any) -> bool:
-    if not isinstance(value, bool):
+    if not isinstance(value := convert_numpy_value(value), bool):
         raise ValueError(f"expected true or false, not {format_redacted(value)}")
     return value
 
@@ -48,8 +69,13 @@ def parse_string(value: Any) -> str:
 
 def parse_name(value: Any) -> str:
     if len((name := parse_string(value)).encode()) > MAX_NAME_BYTES:
-        raise ValueError(f"a name is at most {MAX_NAME_BYTES} bytes long")
+        raise ValueError(f"a name is at most {MAX_NAME_BYTES} bytes long, not {len(name.encode())}")
     return name
+
+
+def parse_path(value: Any) -> Path:
+    text = parse_string(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for unknown users)
 
 
 def parse_float(value: Any) -> float:
@@ -63,7 +89,7 @@ def parse_list(value: Any, separators: str = r",;\s") -> list[Any]:
     """Accept a list, or text such as "10, 20"."""
     if isinstance(value, str):
         return [part for part in re.split(f"[{separators}]", value.strip(" []()")) if part]
-    if not isinstance(value, list | tuple):
+    if not isinstance(value := convert_numpy_value(value), list | tuple):
         raise ValueError(f"expected a list of numbers, not {format_redacted(value)}")
     return list(value)
 
@@ -103,4 +129,8 @@ def make_pair_parser(parse_item: Validator, example: str) -> Validator:
     return parse_pair
 
 
-parse_point = make_pair_parser(make_number_parser(-1e6, 1e6), "320,240")
+parse_coordinate = make_number_parser(-MAX_COORDINATE, MAX_COORDINATE)
+parse_point = make_pair_parser(parse_coordinate, "320,240")
+parse_index = make_number_parser(0, MAX_INDEX, integer=True)
+parse_optional_index = make_optional_parser(parse_index)
+parse_optional_name = make_optional_parser(parse_name)

@@ -61,7 +61,7 @@ class CommandHandler:
                 events = loop.commands.call(lambda: loop.event_log.get_events_after(number))
                 return EventsReply(loop.run_id, events), []
             case ZoneCommand():
-                self._zone_store.set_zone(command.name, command.polygon)
+                self._zone_store.set_zone(command.name, command.build_zone())
                 loop.commands.call(lambda: loop.set_zones(self._zone_store.zones))
                 return Reply(), []
         return self._update_targets(command, data), []

@@ -24,7 +24,8 @@ from edgetrack.multitarget.frame_buffer import FrameBuffer
 from edgetrack.multitarget.multi_tracker import MultiTracker
 from edgetrack.protocol.commands import SelectCommand, UpdateCommand
 from edgetrack.protocol.limits import HEARTBEAT_SECONDS
-from edgetrack.protocol.messages import FrameMessage, Polygon, Reply
+from edgetrack.protocol.messages import FrameMessage, Reply
+from edgetrack.protocol.zones import Zone
 from edgetrack.recording.clips import ClipRecorder
 from edgetrack.recording.recorder import Recorder
 from edgetrack.sources.capture import CaptureThread
@@ -57,7 +58,7 @@ class FrameLoop:
         capture: CaptureThread,
         multi_tracker: MultiTracker,
         publisher: zmq.Socket,
-        zones: dict[str, Polygon],
+        zones: dict[str, Zone],
     ) -> None:
         self.camera, self.capture, self.multi_tracker = camera, capture, multi_tracker
         self.run_id = os.urandom(3).hex()
@@ -105,7 +106,7 @@ class FrameLoop:
         self._update_snapshot()
         return reply
 
-    def set_zones(self, zones: dict[str, Polygon]) -> None:
+    def set_zones(self, zones: dict[str, Zone]) -> None:
         self._event_detector.zones = zones
         self._zone_revision += 1
         self._update_snapshot()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from edgetrack.core.array_types import Image
+from edgetrack.core.validation import parse_argument, parse_float
 from edgetrack.daemon.service import open_daemon
 from edgetrack.daemon.settings import SettingsError, load_settings
 from edgetrack.multitarget.multi_tracker import copy_image
@@ -47,7 +48,8 @@ class Server:
             raise SettingsError("source does not apply to Server, whose source is push_frame")
         flags = {"source": PushSource.name, **settings}
         self._settings = load_settings(Path(config) if config else None, flags)
-        if self._settings.source_settings != SourceSettings(fps=self._settings.fps):
+        self._fps = self._settings.source_settings.fps
+        if self._settings.source_settings != SourceSettings(fps=self._fps):
             raise SettingsError(
                 "Server takes frames as they are: no source setting but fps applies"
             )
@@ -55,7 +57,7 @@ class Server:
         self._stack: ExitStack | None = None
 
     def __enter__(self) -> Self:
-        self._source, self._frame_count = PushSource(self._settings.fps or DEFAULT_FPS), 0
+        self._source, self._frame_count = PushSource(self._fps or DEFAULT_FPS), 0
         with ExitStack() as stack:
             daemon = stack.enter_context(open_daemon(self._settings, self._source))
             stack.callback(self._source.images.put, None)
@@ -85,12 +87,13 @@ class Server:
             self._loop_result.result()
         validate_frame(image)
         now = time.monotonic_ns()
-        captured_ns = now if captured_ns is None else int(captured_ns)
-        if not 0 <= now - captured_ns <= MAX_FRAME_AGE_SECONDS * 1e9:
+        captured_ns = now if captured_ns is None else captured_ns
+        age_ns = float(now) - parse_argument("captured_ns", captured_ns, parse_float)
+        if not 0 <= age_ns <= MAX_FRAME_AGE_SECONDS * 1e9:
             raise ValueError(
                 f"captured_ns={captured_ns} is not within {MAX_FRAME_AGE_SECONDS} s before "
                 f"time.monotonic_ns()={now}"
             )
-        self._source.images.put(CapturedImage(copy_image(image), captured_ns))
+        self._source.images.put(CapturedImage(copy_image(image), int(captured_ns)))
         self._frame_count += 1
         return self._frame_count - 1

@@ -76,7 +76,8 @@ def open_daemon(settings: Settings, source: Source) -> Iterator[Daemon]:
 
         sockets = stack.enter_context(bind_sockets(settings))
         zone_store = ZoneStore(
-            settings.zones, settings.state_dir / "zones.json" if settings.state_dir else None
+            multi_tracker.config.zones,
+            settings.state_dir / "zones.json" if settings.state_dir else None,
         )
         capture = CaptureThread(source)
         loop = FrameLoop(

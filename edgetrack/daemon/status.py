@@ -37,7 +37,7 @@ def build_status(
         latency_ms=round(latencies[len(latencies) // 2], 3) if latencies else 0.0,
         worst_latency_ms=round(max(latencies, default=0.0), 3),
         fov=model.compute_fov(size) if model and size and model.supports_size(size) else None,
-        zones=zone_store.zones,
+        zones={name: zone.polygon for name, zone in zone_store.zones.items()},
         added_zones=tuple(zone_store.added_zones),
         saves_zones=bool(zone_store.path),
         recording=loop.recorder.get_status() if loop.recorder else None,

@@ -68,7 +68,8 @@ def check_source(text: str, settings: Settings, status: JsonObject | None) -> It
         return
     if status and source.live and status["source_name"] == source.name:
         # The daemon has the camera open, so it cannot be probed.
-        result, size = report_running_source(status), settings.size or status["size"]
+        result = report_running_source(status)
+        size = settings.source_settings.size or status["size"]
     else:
         result, size = probe_source(source)
     yield result

@@ -8,17 +8,18 @@ import numpy as np
 from edgetrack.core.array_types import Image
 from edgetrack.core.box import Box
 from edgetrack.imaging.drawing import STATE_COLORS, WHITE, draw_box, draw_text
-from edgetrack.protocol.messages import Polygon, TargetState
+from edgetrack.protocol.messages import TargetState
+from edgetrack.protocol.zones import Zone
 
 
 def annotate_targets(
-    image: Image, states: Iterable[TargetState], zones: Mapping[str, Polygon]
+    image: Image, states: Iterable[TargetState], zones: Mapping[str, Zone]
 ) -> Image:
     """Return a BGR copy of `image` with labeled zones and boxes."""
     output = image.copy() if image.ndim == 3 else np.dstack([image] * 3)
-    for name, polygon in zones.items():
-        cv2.polylines(output, [np.array(polygon, np.int32)], True, WHITE, 1, cv2.LINE_AA)
-        draw_text(_slice_from(output, *polygon[0]), name)
+    for name, zone in zones.items():
+        cv2.polylines(output, [np.array(zone.polygon, np.int32)], True, WHITE, 1, cv2.LINE_AA)
+        draw_text(_slice_from(output, *zone.polygon[0]), name)
     for state in states:
         if box := state.box or state.predicted_box:
             color = STATE_COLORS[state.state]

@@ -29,7 +29,7 @@ class OcclusionResolver:
         }
         for target in targets:
             # An object that was acquired by motion may be a user's lost target.
-            target.tracker.set_exclusion_boxes(
+            target.tracker.avoid(
                 [
                     box
                     for other, box in confident_boxes.items()

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from edgetrack.core.files import read_bytes_limited
+from edgetrack.core.validation import make_number_parser, parse_argument, parse_path
 from edgetrack.protocol.messages import Point
 
 MAX_CALIBRATION_BYTES = 1 << 20  # OpenCV's sample program can append every detected corner
@@ -19,6 +20,8 @@ COEFFICIENT_COUNTS = {
     "rational_polynomial": (8,),
     "equidistant": (4,),
 }
+
+parse_fov = make_number_parser(0.1, 170)
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,16 @@ class CameraModel:
 
     @classmethod
     def from_fov(cls, horizontal_degrees: float) -> Self:
-        focal_length = 0.5 / math.tan(math.radians(horizontal_degrees) / 2)
+        fov = parse_argument("fov", horizontal_degrees, parse_fov)
+        focal_length = 0.5 / math.tan(math.radians(fov) / 2)
         return cls((focal_length, focal_length))
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: str | Path) -> Self:
         """Read a calibration in OpenCV's or ROS's YAML format."""
         import yaml  # only needed here, and slow to import
 
-        data = read_bytes_limited(path, MAX_CALIBRATION_BYTES)
+        data = read_bytes_limited(parse_argument("path", path, parse_path), MAX_CALIBRATION_BYTES)
         try:
             if len(data) > MAX_CALIBRATION_BYTES:
                 raise ValueError(f"the file is larger than {MAX_CALIBRATION_BYTES >> 20} MB")

@@ -10,7 +10,8 @@ from msgspec import structs
 from edgetrack.core.box import Box
 from edgetrack.multitarget.target import Target
 from edgetrack.multitarget.zones import find_zones
-from edgetrack.protocol.messages import Event, EventKind, Polygon, TargetState
+from edgetrack.protocol.messages import Event, EventKind, TargetState
+from edgetrack.protocol.zones import Zone
 from edgetrack.sources.source import SourceState
 
 DEBOUNCE_SECONDS = 0.3
@@ -47,7 +48,7 @@ class TargetMonitor:
 
 
 class EventDetector:
-    def __init__(self, zones: Mapping[str, Polygon]) -> None:
+    def __init__(self, zones: Mapping[str, Zone]) -> None:
         self.event_count = 0
         self.zones = zones  # it may be replaced between frames
         self._monitors: dict[int, TargetMonitor] = {}

@@ -13,6 +13,15 @@ from edgetrack.core.array_types import Image
 from edgetrack.core.box import Box
 from edgetrack.core.result import Result, State
 from edgetrack.core.system_info import get_cpu_count
+from edgetrack.core.validation import (
+    make_number_parser,
+    make_optional_parser,
+    parse_argument,
+    parse_coordinate,
+    parse_index,
+    parse_optional_index,
+    parse_optional_name,
+)
 from edgetrack.multitarget.association import OcclusionResolver
 from edgetrack.multitarget.camera_model import CameraModel
 from edgetrack.multitarget.config import TrackingConfig
@@ -31,6 +40,9 @@ MAX_THREAD_COUNT = 4
 DEFAULT_FPS = 30
 DUPLICATE_IOU = 0.5
 
+parse_time = make_number_parser(-9e9, 9e9)  # seconds that fit 64 bits as nanoseconds
+parse_thread_count = make_optional_parser(make_number_parser(0, 4096, integer=True))
+
 
 class MultiTracker:
     """Tracks up to 16 targets. Only one thread at a time may use it.
@@ -46,6 +58,11 @@ class MultiTracker:
         camera_model: CameraModel | None = None,
         thread_count: int | None = None,
     ) -> None:
+        if not isinstance(config, TrackingConfig | None):
+            raise ValueError(f"config must be a TrackingConfig, not a {type(config).__name__}")
+        if not isinstance(camera_model, CameraModel | None):
+            raise ValueError(f"camera_model must be a CameraModel, not {camera_model!r:.60}")
+        thread_count = parse_argument("thread_count", thread_count, parse_thread_count)
         self.config = config or TrackingConfig()
         self.camera_model = camera_model
         self.frame_buffer = FrameBuffer(self.config.history_mb)
@@ -65,7 +82,9 @@ class MultiTracker:
     def update(self, image: Image, time: float | None = None) -> list[TargetState]:
         """Track every target in the next image. `time` is in seconds; by default, 30 fps."""
         validate_frame(image)
-        time = self._frame_count / DEFAULT_FPS if time is None else time
+        if time is None:
+            time = self._frame_count / DEFAULT_FPS
+        time = parse_argument("time", time, parse_time)
         # The frame buffer retains the image, and the caller may reuse its array.
         frame = Frame(copy_image(image), self._frame_count, round(time * 1e9), time)
         return self.track_frame(frame)
@@ -101,6 +120,7 @@ class MultiTracker:
         frame: int | None = None,
     ) -> TargetState:
         """Track `box` of the newest frame, or of a recent `frame`. See `insert_target`."""
+        frame = parse_argument("frame", frame, parse_optional_index)
         source_frame = self.frame_buffer.restore_frame(frame)
         target = create_target(self.config, source_frame, box)
         self.insert_target(target, name=name, id=id)
@@ -115,7 +135,7 @@ class MultiTracker:
         return target.get_state(None)
 
     def save_target(self, id: int) -> bytes:
-        return self.find_target(id).tracker.to_bytes()
+        return self.find_target(parse_argument("id", id, parse_index)).tracker.to_bytes()
 
     def insert_target(
         self,
@@ -126,6 +146,8 @@ class MultiTracker:
         replace_unnamed: bool = False,
     ) -> None:
         """Add `target`. It replaces the target with the same `id` or `name`."""
+        id = parse_argument("id", id, parse_optional_index)
+        name = parse_argument("name", name, parse_optional_name)
         if target.result.box:
             self.frame_buffer.find_nearest_frame(target.frame_index)  # it may have expired since
         targets = {each.id: each for each in self}
@@ -144,18 +166,21 @@ class MultiTracker:
 
     def rename_target(self, id: int, name: str | None) -> None:
         """A target that was acquired by motion no longer expires once it has been renamed."""
-        self.find_target(id)
+        id = self.find_target(parse_argument("id", id, parse_index)).id
+        name = parse_argument("name", name, parse_optional_name)
         self._check_name_is_free(name, id)
         for target in filter(None, [self.active_targets.get(id), self.pending_targets.get(id)]):
             target.name, target.expiry = name, None
 
     def remove_targets(self, *ids: int) -> None:
-        for id in ids:
+        for id in [parse_argument("id", id, parse_index) for id in ids]:
             self.active_targets.pop(id, None)
             self.pending_targets.pop(id, None)
 
     def compensate_motion(self, dx: float, dy: float) -> None:
         """Report that camera motion has shifted the image by (dx, dy) since the last frame."""
+        dx = parse_argument("dx", dx, parse_coordinate)
+        dy = parse_argument("dy", dy, parse_coordinate)
         for target in self.active_targets.values():
             target.compensate_motion(dx, dy)
         self._occlusion_resolver.compensate_motion(dx, dy)

@@ -1,19 +1,31 @@
 """The commands that clients send, and their parser."""
 
 import json
+import re
+from itertools import accumulate
 from typing import Annotated, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from edgetrack.core.box import Box
-from edgetrack.core.validation import format_redacted, parse_name, suggest_closest_match
+from edgetrack.core.validation import (
+    MAX_COORDINATE,
+    MAX_INDEX,
+    format_redacted,
+    parse_argument,
+    parse_name,
+    parse_optional_name,
+    suggest_closest_match,
+)
 from edgetrack.protocol.limits import MAX_COMMAND_BYTES, VERSION, check_target_size
+from edgetrack.protocol.zones import Zone, parse_zone
 
-MAX_BRACKET_COUNT = 150  # a valid command has up to 66, and at most 64 more inside each name
+MAX_NESTING_DEPTH = 3
+JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?')
 
-Count = Annotated[int, Meta(ge=0, le=10**15)]
-Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Count = Annotated[int, Meta(ge=0, le=MAX_INDEX)]
+Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Angle = Annotated[float, Meta(ge=-45, le=45)]
 
 
@@ -26,7 +38,7 @@ class TargetCommand(BaseCommand):
     name: str | None = None
 
     def __post_init__(self) -> None:
-        self.name = None if self.name is None else parse_name(self.name)
+        self.name = parse_argument("name", self.name, parse_optional_name)
 
 
 class SelectCommand(TargetCommand, tag="select"):
@@ -59,7 +71,7 @@ class RenameCommand(TargetCommand, tag="rename"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.new_name = None if self.new_name is None else parse_name(self.new_name)
+        self.new_name = parse_argument("new_name", self.new_name, parse_optional_name)
 
 
 class CameraMotionCommand(BaseCommand, tag="camera_motion"):
@@ -73,10 +85,20 @@ class CameraMotionCommand(BaseCommand, tag="camera_motion"):
 
 class ZoneCommand(BaseCommand, tag="zone", kw_only=True):
     name: str
-    polygon: Annotated[tuple[tuple[Coordinate, Coordinate], ...], Meta(min_length=3)] | None = None
+    polygon: tuple[tuple[Coordinate, Coordinate], ...] | None = None
+    dwell: float = 0
+    cooldown: float = 0
 
     def __post_init__(self) -> None:
-        self.name = parse_name(self.name)
+        self.name = parse_argument("name", self.name, parse_name)
+        if self.polygon is None and (self.dwell or self.cooldown):
+            raise ValueError("dwell and cooldown need a polygon")
+        self.build_zone()
+
+    def build_zone(self) -> Zone | None:
+        """None means that the zone is to be removed."""
+        fields = {"polygon": self.polygon, "dwell": self.dwell, "cooldown": self.cooldown}
+        return None if self.polygon is None else parse_zone(fields)
 
 
 class StatusCommand(BaseCommand, tag="status"):
@@ -109,11 +131,11 @@ def parse_command(parts: list[bytes]) -> tuple[Command, bytes]:
     """Return the command and its binary part. Invalid input raises only ValueError."""
     head, *attachments = parts or [b""]
     if len(head) > MAX_COMMAND_BYTES:
-        raise ValueError(f"a command is at most {MAX_COMMAND_BYTES} bytes of JSON")
-    if head.count(b"[") + head.count(b"{") > MAX_BRACKET_COUNT:
-        raise ValueError("a command nests at most 3 levels deep")
+        raise ValueError(f"a command is at most {MAX_COMMAND_BYTES} bytes of JSON, not {len(head)}")
+    if (depth := compute_nesting_depth(head)) > MAX_NESTING_DEPTH:
+        raise ValueError(f"a command nests at most {MAX_NESTING_DEPTH} levels deep, not {depth}")
     try:
-        request = json.loads(head)
+        request = json.loads(head.decode("utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"a command is JSON: {error}") from None
     command = _convert_request(request)
@@ -124,6 +146,11 @@ def parse_command(parts: list[bytes]) -> tuple[Command, bytes]:
     if isinstance(command, LoadCommand) and not data:
         raise ValueError("load needs a saved target as its second part, which is empty")
     return command, data
+
+
+def compute_nesting_depth(text: bytes) -> int:
+    brackets = re.findall(rb"[][{}]", JSON_STRING.sub(b"", text))
+    return max(accumulate(1 if each in b"[{" else -1 for each in brackets), default=0)
 
 
 def _convert_request(request: object) -> Command:

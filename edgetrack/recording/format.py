@@ -81,9 +81,10 @@ def _decode_entry(text: bytes, segment: Path) -> Entry:
         if fields.get("version", FORMAT_VERSION) != FORMAT_VERSION:
             raise ValueError(f"{segment} is from a newer edgetrack: upgrade to play it")
         if "version" in fields:
-            return msgspec.convert(fields, HeaderEntry)
+            config = TrackingConfig(**fields["rules"])
+            return msgspec.convert(fields | {"rules": config}, HeaderEntry)
         if "request" in fields:
             return msgspec.convert(fields, CommandEntry)
         return msgspec.convert(fields, FrameEntry)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise ValueError(f"{segment} contains an invalid entry: {error}") from None

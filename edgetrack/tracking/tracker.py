@@ -1,8 +1,7 @@
 """The public tracker: checks what users pass, and runs a named algorithm on it."""
 
 import inspect
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,12 @@ import numpy as np
 
 from edgetrack.core.array_types import Image
 from edgetrack.core.box import Box
-from edgetrack.core.files import write_atomically
+from edgetrack.core.files import read_bytes_limited, write_atomically
 from edgetrack.core.result import Result
+from edgetrack.core.validation import (
+    parse_argument,
+    parse_coordinate,
+)
 from edgetrack.protocol.limits import MAX_TARGET_BYTES
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines import BASELINE_TRACKERS
@@ -27,10 +30,10 @@ MAX_FRAME_SIZE = 16384  # pixels
 
 
 class Tracker:
-    """Follows one object from frame to frame. The same seed and frames give the same boxes."""
+    """Tracks one object from frame to frame. The same seed and frames give the same boxes."""
 
-    def __init__(self, name: str = "default", *, seed: int = 0, **settings: Any) -> None:
-        if name not in TRACKER_REGISTRY:
+    def __init__(self, name: str = "default", seed: int = 0, **settings: Any) -> None:
+        if not isinstance(name, str) or name not in TRACKER_REGISTRY:
             raise ValueError(
                 f"no tracker is called {name!r}; choose from {', '.join(TRACKER_REGISTRY)}"
             )
@@ -39,6 +42,8 @@ class Tracker:
             raise ValueError(
                 f"tracker {name!r} has no setting {min(unknown)!r}; it has {', '.join(known)}"
             )
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise ValueError(f"seed must be an integer of at least 0, not {seed!r:.60}")
         self.name = name
         self._settings = {"seed": seed, **settings}
         self._algorithm = TRACKER_REGISTRY[name](**self._settings)
@@ -88,17 +93,15 @@ class Tracker:
 
     def avoid(self, boxes: Iterable[Iterable[float]]) -> None:
         """Name other targets' boxes, on which a lost target is not to be found."""
-        self.set_exclusion_boxes([Box.from_values(box) for box in boxes])
-
-    def set_exclusion_boxes(self, boxes: Sequence[Box]) -> None:
-        """`avoid`, for boxes that need no validation."""
-        self._algorithm.set_exclusion_boxes(boxes)
+        if not isinstance(boxes, Iterable):
+            raise ValueError(f"boxes must be a list of boxes, not {boxes!r:.60}")
+        self._algorithm.set_exclusion_boxes([Box.from_values(box) for box in boxes])
 
     def compensate_motion(self, dx: float, dy: float) -> None:
         """Say by how many pixels the camera's motion shifted the image since the last frame."""
         self._require_target()
-        if not math.isfinite(dx + dy):
-            raise ValueError(f"dx={dx} and dy={dy} must be finite")
+        dx = parse_argument("dx", dx, parse_coordinate)
+        dy = parse_argument("dy", dy, parse_coordinate)
         self._algorithm.compensate_motion(dx, dy)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -108,8 +111,7 @@ class Tracker:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Tracker":
         """A tracker that searches for a saved target. ValueError says what is wrong with a file."""
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_TARGET_BYTES + 1)
+        data = read_bytes_limited(Path(path), MAX_TARGET_BYTES)
         try:
             return cls.from_bytes(data)
         except ValueError as error:
@@ -122,8 +124,10 @@ class Tracker:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Tracker":
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise ValueError(f"data must be the bytes of a saved target, not {data!r:.60}")
         tracker = cls()
-        tracker._algorithm.restore(SavedTarget.from_bytes(data))
+        tracker._algorithm.restore(SavedTarget.from_bytes(bytes(data)))
         tracker._started = True
         return tracker
 
@@ -133,14 +137,14 @@ class Tracker:
 
 
 def validate_frame(frame: object) -> Image:
-    """The frame with three channels, never copied: grey is one channel seen three times."""
+    """The frame with three channels, never copied: gray is one channel seen three times."""
     if not isinstance(frame, np.ndarray):
         raise ValueError(f"a frame is a NumPy array, not {type(frame).__name__}")
     if frame.dtype != np.uint8:
-        raise ValueError(f"a frame holds uint8 pixels, not {frame.dtype}")
+        raise ValueError(f"a frame has uint8 pixels, not {frame.dtype}")
     shape = frame.shape
     if len(shape) < 2 or shape[2:] not in ((3,), (), (1,)):
-        raise ValueError(f"a frame is BGR (h, w, 3) or grey (h, w), not of shape {shape}")
+        raise ValueError(f"a frame is BGR (h, w, 3) or gray (h, w), not of shape {shape}")
     height, width = shape[:2]
     if not (2 <= height <= MAX_FRAME_SIZE and 2 <= width <= MAX_FRAME_SIZE):
         raise ValueError(f"a frame is 2 to {MAX_FRAME_SIZE} pixels a side, not {width}x{height}")

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry
 
-from edgetrack import State, system_info
+from edgetrack import State
+from edgetrack.core import system_info
 from edgetrack.daemon.metrics import StatusCollector
 
 STATUS = SimpleNamespace(

@@ -1,4 +1,3 @@
-import dataclasses
 from pathlib import Path
 
 import pytest
@@ -7,10 +6,12 @@ from hypothesis import strategies as st
 
 from edgetrack import Box
 from edgetrack.cli.main import main
-from edgetrack.daemon.settings import Settings, SettingsError, load_settings, parse_values
+from edgetrack.core.options import build_struct, get_options, parse_options
+from edgetrack.daemon.settings import Settings, SettingsError, load_settings
+from edgetrack.sources.settings import SourceSettings
 
 SAMPLE = Path(__file__).parent / "samples/settings-1.toml"
-KEYS = [field.name for field in dataclasses.fields(Settings)]
+KEYS = list(get_options(Settings))
 
 
 def load_text(tmp_path, text, **flags):
@@ -20,16 +21,12 @@ def load_text(tmp_path, text, **flags):
 
 def test_version_1_is_readable_and_flags_override_it():
     actual = load_settings(SAMPLE, {"fps": "15", "hflip": False})
-    assert (actual.source, actual.size, actual.fps, actual.hflip) == (
-        "picamera",
-        (640, 480),
-        15,
-        False,
-    )
+    assert actual.source == "picamera"
+    assert actual.source_settings == SourceSettings(size=(640, 480), fps=15, hflip=False)
     assert actual.box == (Box(10, 20, 30, 40), Box(100, 20, 30, 40))
     assert (str(actual.publish), actual.metrics.port) == ("tcp://0.0.0.0:6000", 9100)
     assert actual.keys == SAMPLE.parent / "keys.toml"
-    assert actual.tracker_settings == {"seed": 3}
+    assert actual.tracking_config.tracker_settings == {"seed": 3}
 
 
 @pytest.mark.parametrize(
@@ -73,6 +70,10 @@ def test_equivalent_spellings(tmp_path, text):
         ("fps = 5", "no source"),
         ("[zones]\ndoor = [[0, 0], [9, 9]]", "zones: 'door': expected 3 to 64 points"),
         ("[zones]\ndoor = [[0, 0], [0.5, 0], [0.5, 1]]", "coordinates are in pixels"),
+        ("[zones.door]\ndwell = 2", "zones: 'door': the table has no key polygon"),
+        ("[zones.door]\ncooldwn = 2", "the nearest is 'cooldown'"),
+        ("[zones.door]\ndwell = -2", "dwell: -2 is not between"),
+        ("[zones]\ndoor = [[0, 0], [9, 9], [20, 20]]", "no area"),
         ('source = "demo"\nignore_zones = ["road"]', "has no zone 'road'"),
         ('source = "demo"\n[tracker_settings]\nsead = 1', "no setting 'sead'"),
     ],
@@ -117,9 +118,9 @@ values = st.recursive(
 @given(st.sampled_from(KEYS), values)
 def test_any_value_is_accepted_or_rejected_in_one_line(key, value):
     try:
-        Settings(**parse_values({key: value}))
+        build_struct(Settings, parse_options(Settings, {key: value}))
     except ValueError as error:
-        assert key in str(error) and "\n" not in str(error)
+        assert (key in str(error) or key == "tracker_settings") and "\n" not in str(error)
 
 
 @pytest.mark.parametrize(

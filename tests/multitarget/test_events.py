@@ -11,6 +11,7 @@ from edgetrack.daemon import event_log
 from edgetrack.multitarget.events import EventDetector
 from edgetrack.multitarget.target import Target
 from edgetrack.protocol.messages import Event, TargetState
+from edgetrack.protocol.zones import Zone
 from edgetrack.recording.clips import ClipRecorder
 from edgetrack.sources.source import Frame, SourceState
 
@@ -20,7 +21,7 @@ L_SHAPE = ((0, 0), (100, 0), (100, 50), (50, 50), (50, 100), (0, 100))
 
 def detect_events(timeline):
     """Each character is 0.1 s: i inside the zone, o outside, l lost, f source failed, - cleared."""
-    detector, target, events = EventDetector({"door": L_SHAPE}), Target(None, 1, "cat"), []
+    detector, target, events = EventDetector({"door": Zone(L_SHAPE)}), Target(None, 1, "cat"), []
     for index, code in enumerate(timeline):
         box = {"i": Box(20, 70, 10, 10), "o": Box(70, 70, 10, 10)}.get(code)
         state = TargetState(1, "cat", State.TRACKING if box else State.LOST, box)

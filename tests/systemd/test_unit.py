@@ -1,6 +1,5 @@
 """What can be checked without starting the unit. tools/checks/vm runs it under real systemd."""
 
-import dataclasses
 import re
 import shutil
 import subprocess
@@ -34,7 +33,7 @@ def test_example_settings_are_valid():
     assert load_settings(SYSTEMD_DIRECTORY / "camera.toml").publish.is_local
     uncommented = re.sub(r"(?m)^#(?=\w+ =|\[)", "", (SYSTEMD_DIRECTORY / "camera.toml").read_text())
     examples = parse_settings(uncommented.encode())
-    assert examples.keys() >= {field.name for field in dataclasses.fields(SourceSettings)}
+    assert examples.keys() >= set(SourceSettings.__struct_fields__)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ import msgspec
 
 PARSERS = ["edgetrack", "tomllib"]
 with atheris.instrument_imports(include=PARSERS):
+    from edgetrack.core.options import build_struct
     from edgetrack.daemon.settings import Settings, parse_settings
     from edgetrack.protocol.commands import parse_command
 
@@ -36,7 +37,7 @@ def fuzz_command(data: bytes) -> None:
 
 
 def fuzz_settings(data: bytes) -> None:
-    Settings(**parse_settings(data))
+    build_struct(Settings, parse_settings(data))
 
 
 def fuzz_parsers(data: bytes) -> None:
