@@ -29,6 +29,13 @@ ENCODER_OPTIONS = {
     "libx264": {"preset": "superfast", "crf": "20", "bf": "0"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"},
 }
+# An MP4 is written in fragments of a second, so it plays even if it is never closed. Closing
+# turns it into an ordinary MP4.
+MP4_OPTIONS = {
+    "movflags": "hybrid_fragmented+empty_moov+default_base_moof",
+    "frag_duration": "1000000",
+    "flush_packets": "1",
+}
 TIME_BASE = Fraction(1, 60_000)
 BT601 = 6  # AVCOL_SPC_SMPTE170M
 
@@ -119,7 +126,8 @@ class VideoWriter:
         import av
 
         self._size, codec = (width, height), CODECS[self._suffix]
-        container = av.open(self.path.absolute(), "w")
+        options = MP4_OPTIONS if self._suffix in (".mp4", ".mov") else {}
+        container = av.open(self.path.absolute(), "w", container_options=options)
         stream = container.add_stream(codec, self._rate, ENCODER_OPTIONS[codec])
         self._stream = cast(av.VideoStream, stream)
         encoder = self._stream.cctx

@@ -40,3 +40,12 @@ def test_write_error_names_file_and_cause(tmp_path, name, cause):
         VideoWriter(tmp_path / name, 25) as writer,
     ):
         writer.write(np.zeros((64, 64, 3), np.uint8))
+
+
+def test_unclosed_mp4_plays_up_to_last_second(tmp_path):
+    with VideoWriter(tmp_path / "clip.mp4", 10) as writer:
+        for level in range(35):
+            writer.write(np.full((64, 64, 3), level, np.uint8))
+        (tmp_path / "killed.mp4").write_bytes((tmp_path / "clip.mp4").read_bytes())
+    assert len(list(VideoReader(tmp_path / "killed.mp4"))) == 30
+    assert cv2.VideoCapture(str(tmp_path / "clip.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 35
