@@ -20,11 +20,11 @@ from edgetrack.sources.frame_spool import open_frame_spool
 MAX_RUN_LENGTH = 150  # frames
 
 
-def make_additional_runs(sequence: AnnotatedSequence) -> list[AnnotatedSequence]:
-    """Forwards from a third, and backwards from two thirds and from the last frame."""
+def make_runs(sequence: AnnotatedSequence) -> list[AnnotatedSequence]:
+    """Forwards from the start and from a third; backwards from two thirds and from the end."""
     count = len(sequence)
     runs = []
-    for start, step in (count // 3, 1), (2 * count // 3, -1), (count - 1, -1):
+    for start, step in (0, 1), (count // 3, 1), (2 * count // 3, -1), (count - 1, -1):
         stop = start + step * MAX_RUN_LENGTH
         part = slice(start, stop if stop >= 0 else None, step)
         if sequence.visible[part].any():
@@ -43,7 +43,7 @@ def run_multi_start(
 
     The first run is the beginning of that trajectory. The others reuse its decoded frames.
     """
-    runs = make_additional_runs(sequence)
+    runs = make_runs(sequence)[1:]
     with open_frame_spool() as spool:
 
         def spool_frame(index: int, frame: Image, result: Result) -> None:

@@ -10,10 +10,11 @@ import numpy as np
 from edgetrack.core.array_types import Image
 from edgetrack.core.box import Box
 from edgetrack.replay.jobs import JobError
+from edgetrack.replay.multi_start import make_runs
 from edgetrack.replay.sequence import AnnotatedSequence, is_labeled
 
 OCCLUDED_FRAME_COUNT = 45
-MIN_OCCLUDED_SEQUENCE_LENGTH = 150  # frames
+MIN_OCCLUDED_SEQUENCE_LENGTH, MIN_OCCLUDED_RUN_LENGTH = 150, 60  # frames
 
 
 @dataclass(frozen=True)
@@ -60,18 +61,20 @@ class Translate:
         return shifted.astype(np.uint8, copy=False)
 
 
-def make_occluded_variant(sequence: AnnotatedSequence) -> AnnotatedSequence | None:
+def make_occluded_variant(
+    sequence: AnnotatedSequence, min_length: int = MIN_OCCLUDED_SEQUENCE_LENGTH
+) -> list[AnnotatedSequence]:
     """The target vanishes a third of the way in, and returns elsewhere.
 
-    None for a sequence that is too short, or whose target reaches half the frame.
+    Empty for a sequence that is too short, or whose target reaches half the frame.
     """
-    if len(sequence) < MIN_OCCLUDED_SEQUENCE_LENGTH:
-        return None
+    if len(sequence) < min_length:
+        return []
     size = np.array(sequence.frame_loader.read_size())
     if (np.nanmax(sequence.ground_truth[:, 2:], axis=0) >= size / 2).any():
-        return None
+        return []
     start_index = len(sequence) // 3
-    stop_index = start_index + OCCLUDED_FRAME_COUNT
+    stop_index = start_index + min(OCCLUDED_FRAME_COUNT, start_index)
     occluded_boxes = {
         sequence.frame_indices[index]: true_box.scale_about_center(2, 2)
         for index in range(start_index, stop_index)
@@ -90,46 +93,55 @@ def make_occluded_variant(sequence: AnnotatedSequence) -> AnnotatedSequence | No
     with_transform = sequence.with_transform(Occlude(occluded_boxes)).with_transform(
         Translate(sequence.frame_indices[stop_index:], *shift.tolist())
     )
-    return replace(with_transform, ground_truth=ground_truth)
+    return [replace(with_transform, ground_truth=ground_truth)]
 
 
-def make_mirrored_variant(sequence: AnnotatedSequence) -> AnnotatedSequence:
+def make_occluded_runs(sequence: AnnotatedSequence) -> list[AnnotatedSequence]:
+    """Four occlusions in place of one, which is too few to compare trackers by."""
+    runs = make_runs(sequence)
+    return [copy for run in runs for copy in make_occluded_variant(run, MIN_OCCLUDED_RUN_LENGTH)]
+
+
+def make_mirrored_variant(sequence: AnnotatedSequence) -> list[AnnotatedSequence]:
     ground_truth = sequence.ground_truth.copy()
     ground_truth[:, 0] = (
         sequence.frame_loader.read_size()[0] - ground_truth[:, 0] - ground_truth[:, 2]
     )
-    return replace(sequence.with_transform(HorizontalFlip()), ground_truth=ground_truth)
+    return [replace(sequence.with_transform(HorizontalFlip()), ground_truth=ground_truth)]
 
 
-def make_reversed_variant(sequence: AnnotatedSequence) -> AnnotatedSequence:
-    return sequence.slice_frames(slice(None, None, -1))
+def make_reversed_variant(sequence: AnnotatedSequence) -> list[AnnotatedSequence]:
+    return [sequence.slice_frames(slice(None, None, -1))]
 
 
-def make_late_start_variant(sequence: AnnotatedSequence) -> AnnotatedSequence | None:
-    """From a third of the way in; None if the target is gone for good by then."""
+def make_late_start_variant(sequence: AnnotatedSequence) -> list[AnnotatedSequence]:
+    """From a third of the way in; empty if the target is gone for good by then."""
     start = len(sequence) // 3
-    return sequence.slice_frames(slice(start, None)) if sequence.visible[start:].any() else None
+    return [sequence.slice_frames(slice(start, None))] if sequence.visible[start:].any() else []
 
 
-VARIANTS: dict[str, Callable[[AnnotatedSequence], AnnotatedSequence | None]] = {
-    "plain": lambda sequence: sequence,
+VARIANTS: dict[str, Callable[[AnnotatedSequence], list[AnnotatedSequence]]] = {
+    "plain": lambda sequence: [sequence],
     "hidden": make_occluded_variant,
+    "hidden-runs": make_occluded_runs,
     "mirrored": make_mirrored_variant,
     "reversed": make_reversed_variant,
     "late": make_late_start_variant,
 }
 
 
-def make_variant(sequence: AnnotatedSequence, kind: str) -> AnnotatedSequence | None:
-    """The copy called NAME@KIND, or None if the sequence does not suit that kind."""
+def make_variant(sequence: AnnotatedSequence, kind: str) -> list[AnnotatedSequence]:
+    """Its copies of one kind, called NAME@KIND, then NAME@KIND2 and so on."""
     if kind == "plain":
-        return sequence
+        return [sequence]
     if not sequence.has_ground_truth or (
-        kind == "hidden" and not is_labeled(sequence.ground_truth).all()
+        kind.startswith("hidden") and not is_labeled(sequence.ground_truth).all()
     ):
         raise ValueError(f"{sequence.name}: the {kind} variant needs a label for every frame")
-    copy = VARIANTS[kind](sequence)
-    return None if copy is None else replace(copy, name=f"{sequence.name}@{kind}")
+    return [
+        replace(copy, name=f"{sequence.name}@{kind}{number if number > 1 else ''}")
+        for number, copy in enumerate(VARIANTS[kind](sequence), 1)
+    ]
 
 
 def make_variants(
@@ -138,7 +150,7 @@ def make_variants(
     variants: list[AnnotatedSequence] = []
     for kind, sequence in product(dict.fromkeys(kinds), sequences):
         try:
-            variants += filter(None, [make_variant(sequence, kind)])
+            variants += make_variant(sequence, kind)
         except (ValueError, OSError) as error:
             on_error(JobError(sequence.name, str(error)))
     return variants
@@ -146,4 +158,4 @@ def make_variants(
 
 def remove_variant_suffix(name: str) -> str:
     base, separator, kind = name.rpartition("@")
-    return base if separator and kind in VARIANTS else name
+    return base if separator and kind.rstrip("234") in VARIANTS else name

@@ -65,7 +65,7 @@ def test_the_vot_toolkit_runs_the_tracker_and_scores_it_as_we_do(
 ):
     if not (python := os.environ.get("EDGETRACK_VOT_PYTHON")):
         pytest.skip("set EDGETRACK_VOT_PYTHON to the Python of an environment with vot-toolkit")
-    source = make_variant(find_sequences([make_sequence(count=150)])[0], "hidden")
+    (source,) = make_variant(find_sequences([make_sequence(count=150)])[0], "hidden")
     directory = tmp_path / "sequences/hide"
     save(directory / "groundtruth.txt", source.ground_truth)
     (directory / "color").mkdir()

@@ -59,7 +59,7 @@ def test_nothing_is_reused_after_any_change(sequences, monkeypatch):
     assert not is_recomputed(job)
     assert is_recomputed(job, ignore_cache=True)
     assert is_recomputed(Job(record_call, sequence, {"setting": 1}))
-    assert is_recomputed(Job(record_call, make_variant(sequence, "mirrored")))
+    assert is_recomputed(Job(record_call, *make_variant(sequence, "mirrored")))
     sequence.ground_truth[3, 0] += 1
     assert is_recomputed(job)
     image = sequence.frame_loader.path / "0005.jpg"
