@@ -28,7 +28,7 @@ def simulate_gimbal(get_target_angles, seconds, delay=0.1):
 
 
 @pytest.mark.parametrize("delay", [0.1, 0.06, 0.14])
-def test_settles_without_overshoot_despite_a_delay_error(delay):
+def test_controller_settles_without_overshoot_despite_delay_error(delay):
     times, angles, *_ = simulate_gimbal(lambda time: START, 4, delay)
     progress = angles * np.sign(START)
     assert abs(angles - START)[times > 1.5].max() < 1
@@ -36,12 +36,12 @@ def test_settles_without_overshoot_despite_a_delay_error(delay):
 
 
 @pytest.mark.parametrize("age", [0.5, -1000])
-def test_rates_are_zero_for_a_stale_frame_or_another_clock(age):
-    target = {"bearing": [10, 10], "bearing_rate": [0, 0], "predicted_box": None}
+def test_rates_are_zero_for_stale_frame_or_other_clock(age):
+    target = {"bearing": [10, 10], "predicted_box": None}
     assert PanTiltController().compute_rates(target, 0, age) == (0, 0)
 
 
-def test_follows_a_moving_target_and_coasts_through_an_occlusion():
+def test_controller_tracks_moving_target_and_coasts_through_occlusion():
     def get_angles(time):
         return np.array([10 * time, -10.0])
 
@@ -53,7 +53,7 @@ def test_follows_a_moving_target_and_coasts_through_an_occlusion():
     assert errors[-1] < 1
 
 
-def test_stops_when_the_prediction_ends_and_resumes_on_redetection():
+def test_controller_stops_when_prediction_ends_and_resumes_on_redetection():
     other = START + np.array([-18, 6])
     times, angles, rates, targets = simulate_gimbal(
         lambda time: START if time < 2 else None if time < 4 else other, 7

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import select
 import time
 from typing import Any
 
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 # pymavlink accepts more, including log files and programs to execute.
 ADDRESS_PATTERN = re.compile(r"(udpin|udpout|tcp):[\w.-]+:(?P<port>\d{1,5})|/dev/[\w./:-]+")
 RETRY_SECONDS = 1.0
+MAX_READ_COUNT = 1000  # more than a socket buffers, and a flood cannot starve the event loop
 
 
 class Link:
@@ -47,19 +49,28 @@ class Link:
         return self._connection.fd if self._connection else None
 
     def read_messages(self) -> list[Any]:
-        """Call when the descriptor is readable."""
-        try:
-            data = self._connection.recv(4096) if self._connection else b""
-            if not data and not self.address.startswith("udp"):
-                raise ConnectionError("the connection was closed")
-        except OSError as error:
-            self._handle_error(error)
-            return []
-        if self.address.startswith("udp"):
-            # Packets never span datagrams, so a truncated one must not consume the next.
-            self.encoder.buf, self.encoder.buf_index = bytearray(), 0
-            self.encoder.expected_length = mavlink.HEADER_LEN_V1 + 2
-        return self.encoder.parse_buffer(data or b"") or []
+        """Return the whole backlog without waiting, so that no outdated report is acted on."""
+        messages: list[Any] = []
+        for _ in range(MAX_READ_COUNT):
+            if not self._connection or not select.select([self._connection.fd], [], [], 0)[0]:
+                break
+            messages += self._parse_data(self._receive_data())
+        return messages
+
+    def send_command(self, component_id: int, command_id: int, *parameters: float) -> None:
+        """Send COMMAND_LONG to a component of this system. Omitted parameters are 0."""
+        padding = [0] * (7 - len(parameters))
+        self.encoder.command_long_send(
+            self.system_id, component_id, command_id, 0, *parameters, *padding
+        )
+
+    def send_ack(self, command: Any, result: int) -> None:
+        self.encoder.command_ack_send(
+            command.command,
+            result,
+            target_system=command.get_srcSystem(),
+            target_component=command.get_srcComponent(),
+        )
 
     def write(self, packet: bytes) -> None:
         if self._connection:
@@ -69,6 +80,23 @@ class Link:
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
+
+    def _receive_data(self) -> bytes:
+        try:
+            data = self._connection.recv(4096) or b""
+            if not data and not self.address.startswith("udp"):
+                raise ConnectionError("the connection was closed")
+        except OSError as error:
+            self._handle_error(error)
+            return b""
+        return data
+
+    def _parse_data(self, data: bytes) -> list[Any]:
+        if self.address.startswith("udp"):
+            # Packets never span datagrams, so a truncated one must not consume the next.
+            self.encoder.buf, self.encoder.buf_index = bytearray(), 0
+            self.encoder.expected_length = mavlink.HEADER_LEN_V1 + 2
+        return self.encoder.parse_buffer(data) or []
 
     def _open_connection(self) -> Any:
         if self.address.startswith("/dev/"):

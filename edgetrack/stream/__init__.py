@@ -1,0 +1,1 @@
+"""The video stream: a client of the daemon that sends its frames as H.264."""
