@@ -29,6 +29,7 @@ COMMANDS: dict[str, str] = {
     "ui": "serve a page that shows a daemon's video and selects its targets",
     "mqtt": "bridge a daemon to an MQTT broker and Home Assistant",
     "mavlink": "bridge a daemon to a MAVLink ground station and a gimbal",
+    "stream": "send a daemon's video as H.264, over RTP or to an RTSP server",
     "keys": "set up the keys that let other computers connect",
     "doctor": "check the camera, permissions, ports and versions, and say how to fix them",
     "bench": "time the tracker on this computer, stage by stage",

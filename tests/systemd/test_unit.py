@@ -18,7 +18,9 @@ SYSTEMD_DIRECTORY = Path(__file__).parents[2] / "systemd"
 @pytest.mark.parametrize(
     "check", ["verify --recursive-errors=no", "security --offline=true --threshold=25"]
 )
-@pytest.mark.parametrize("name", ["edgetrack", "edgetrack-mqtt", "edgetrack-mavlink"])
+@pytest.mark.parametrize(
+    "name", ["edgetrack", "edgetrack-mqtt", "edgetrack-mavlink", "edgetrack-stream"]
+)
 def test_unit_is_valid_and_sandboxed(tmp_path, check, name):
     unit = (SYSTEMD_DIRECTORY / f"{name}@.service").read_text()
     copy = tmp_path / f"{name}@front.service"
