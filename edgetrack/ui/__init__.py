@@ -1,1 +1,1 @@
-"""The browser page: an ordinary client of the daemon, served on loopback."""
+"""The browser page and the MJPEG stream: an ordinary client of the daemon."""

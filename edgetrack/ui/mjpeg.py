@@ -23,11 +23,11 @@ class MjpegStream:
         self._viewer_count = 0
         self._is_stopping = False
 
-    def add_to(self, app: web.Application) -> None:
+    def add_routes(self, app: web.Application) -> None:
         app.router.add_get("/stream.mjpg", self._serve_viewer, allow_head=False)
-        app.on_shutdown.append(self._stop)
+        app.on_shutdown.append(self._stop_viewers)
 
-    async def _stop(self, app: web.Application) -> None:
+    async def _stop_viewers(self, app: web.Application) -> None:
         self._is_stopping = True
 
     async def _serve_viewer(self, request: web.Request) -> web.StreamResponse:
