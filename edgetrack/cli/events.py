@@ -13,6 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--after", type=int, metavar="N", help="start with the backlog after event N; 0 for all"
     )
+    parser.add_argument(
+        "--consumer", metavar="NAME", help="resume where the last command with this name stopped"
+    )
     parser.add_argument("--count", type=int, metavar="N", help="stop after N events")
     add_connection_arguments(parser)
 
@@ -22,6 +25,9 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--after and --count must not be negative")
     with create_client(args) as client:
         client.get_status()  # fails at once on a wrong address; later timeouts are retried
-        for event in itertools.islice(client.follow_events(args.after), args.count):
+        events = client.follow_events(args.after, consumer=args.consumer)
+        for count, event in enumerate(itertools.islice(events, args.count), 1):
             line = f"{datetime.fromtimestamp(event['time']):%F %T}  {format_event(event)}"
             print(json.dumps(event) if args.json else line, flush=True)
+            if args.consumer and count == args.count:
+                client.request("acknowledge", consumer=args.consumer, number=event["number"])

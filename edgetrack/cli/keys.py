@@ -59,7 +59,7 @@ def apply_key_action(keys: KeyStore, args: argparse.Namespace) -> str:
         for key in matches or [parse_key(args.key)]:
             if authorized_keys.pop(key, None) is None:
                 raise ValueError(f"{args.key} is not an authorized key")
-        return "Revoked. Restart the daemon to close a connection that is already open."
+        return "Revoked. A running daemon disconnects that client within a second."
     host = Endpoint.parse(args.host, PUBLISH_PORT).host or LOOPBACK_HOST
     if args.action == "trust":
         keys.known_hosts[host] = parse_key(args.key)

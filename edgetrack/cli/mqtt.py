@@ -1,5 +1,4 @@
 import argparse
-import logging
 import os
 import re
 from importlib.util import find_spec
@@ -8,8 +7,6 @@ from pathlib import Path
 from edgetrack.cli.connection import add_connection_arguments, create_client, make_argument_type
 from edgetrack.cli.lifecycle import initialize_service
 from edgetrack.core.validation import make_number_parser
-
-log = logging.getLogger(__name__)
 
 
 def parse_topic(text: str) -> str:
@@ -29,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=make_argument_type(make_number_parser(0.01, 1000)),
         default=2.0,
         metavar="HZ",
-        help="the maximum rate of states and positions (2)",
+        help="the maximum rate of positions (2)",
     )
     add(
         "--discovery",
@@ -45,20 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not find_spec("paho"):
         raise ValueError("the bridge needs paho-mqtt: install edgetrack's `mqtt` extra")
-    from edgetrack.bridges.mqtt.bridge import MqttBridge
+    from edgetrack.bridges.mqtt.bridge import BridgeOptions, MqttBridge
     from edgetrack.bridges.mqtt.broker import BrokerConnection, BrokerUrl
-    from edgetrack.bridges.mqtt.topics import Topics, escape_level
 
     url = BrokerUrl.parse(args.broker, os.environ.get("MQTT_PASSWORD") or None)
     broker, stop_event = BrokerConnection(url, args.ca_file), initialize_service()
+    options = BridgeOptions(args.topic or None, args.discovery, 1 / args.rate, args.commands)
     with create_client(args) as client:
-        log.info("waiting for %s", client.publish)  # its first message has the camera's name
-        while not client.subscriber.poll(100):
-            if stop_event.is_set():
-                return
-        message = client.receive()
-        base = args.topic or f"edgetrack/{escape_level(message['camera'])}"
-        topics = Topics(base, message["camera"], args.discovery)
-        MqttBridge(
-            client, broker, topics, interval=1 / args.rate, accept_commands=args.commands
-        ).run(message, stop_event)
+        MqttBridge(client, broker, options).run(stop_event)

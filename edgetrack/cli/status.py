@@ -25,6 +25,10 @@ def run(args: argparse.Namespace) -> None:
         ("latency", "{latency_ms:.2f} ms, at worst {worst_latency_ms:.2f}".format(**status)),
         *(("target", format_target(target)) for target in status["targets"]),
         *(("target", f"#{id} catching up") for id in status["catching_up"]),
+        *(
+            ("zone", f"{name}: occupancy {'unknown' if count is None else count}")
+            for name, count in status.get("occupancy", {}).items()
+        ),
     ]
     if status.get("damaged"):
         rows.append(("damaged", "{damaged} frames could not be decoded".format(**status)))
@@ -36,5 +40,6 @@ def run(args: argparse.Namespace) -> None:
             rows.append((title, f"{counts} {output['error']}".strip()))
     if status.get("save_error"):
         rows.append(("error", f"a target is not saved: {status['save_error']}"))
+    rows += (("warning", warning) for warning in status.get("warnings", []))
     for title, text in rows:
         print(f"{title:<9}{text}")

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 import zmq.asyncio
 
 from edgetrack.client.client import Client
-from edgetrack.client.events import EventCursor
+from edgetrack.client.events import EventReader
 from edgetrack.protocol.messages import JsonObject
 
 P = ParamSpec("P")
@@ -58,20 +58,22 @@ class AsyncClient:
         while (message := await self.receive())["source"] != "ended":
             yield message
 
-    async def follow_events(self, after: int | None = None) -> AsyncIterator[JsonObject]:
+    async def follow_events(
+        self, after: int | None = None, *, consumer: str | None = None
+    ) -> AsyncIterator[JsonObject]:
         """See Client.follow_events."""
-        cursor = EventCursor(after)
+        reader = EventReader(self.client.request, after, consumer)
         while True:
             with suppress(TimeoutError):
                 message = await self.receive()
-                for event in await self.get_new_events(message, cursor):
+                for event in await asyncio.to_thread(reader.read_events, message):
                     yield event
+                    await asyncio.to_thread(reader.acknowledge, event["number"], reader.run)
                 if message["source"] == "ended":
                     return
 
-    get_new_events = wrap_command(Client.get_new_events)
-    get_status = status = wrap_command(Client.get_status)
-    get_snapshot = picture = wrap_command(Client.get_snapshot)
+    get_status = wrap_command(Client.get_status)
+    get_snapshot = wrap_command(Client.get_snapshot)
     select = wrap_command(Client.select)
     rename = wrap_command(Client.rename)
     clear = wrap_command(Client.clear)
@@ -83,3 +85,4 @@ class AsyncClient:
     load = wrap_command(Client.load)
     load_bytes = wrap_command(Client.load_bytes)
     request = wrap_command(Client.request)
+    status, picture = get_status, get_snapshot  # deprecated

@@ -13,7 +13,7 @@ import msgspec
 import zmq
 
 from edgetrack.client.connection import Requester, connect_socket, get_context
-from edgetrack.client.events import EventCursor
+from edgetrack.client.events import EventReader
 from edgetrack.core.box import Box
 from edgetrack.core.files import read_bytes_limited, write_atomically
 from edgetrack.core.validation import make_number_parser, parse_argument, parse_string
@@ -137,25 +137,24 @@ class Client:
         while (message := self.receive())["source"] != "ended":
             yield message
 
-    def follow_events(self, after: int | None = None) -> Iterator[JsonObject]:
+    def follow_events(
+        self, after: int | None = None, *, consumer: str | None = None
+    ) -> Iterator[JsonObject]:
         """Yield each event once until a video ends, waiting through timeouts and restarts.
 
         It starts with the next event, or with the backlog's events that follow the number `after`.
+        The daemon stores the position of a named `consumer`, which resumes there. An event counts
+        as handled when the next one is requested.
         """
-        cursor = EventCursor(after)
+        reader = EventReader(self.request, after, consumer)
         while True:
             with suppress(TimeoutError):
                 message = self.receive()
-                yield from self.get_new_events(message, cursor)
+                for event in reader.read_events(message):
+                    yield event
+                    reader.acknowledge(event["number"], reader.run)
                 if message["source"] == "ended":
                     return
-
-    def get_new_events(self, message: JsonObject, cursor: EventCursor) -> list[JsonObject]:
-        """Advance `cursor` to `message`, requesting the backlog if it is needed."""
-        if cursor.needs_backlog(message) and message["source"] != "ended":
-            with suppress(ValueError):  # the daemon is stopping, so only the message is left
-                return cursor.take_new_events(self.request("events", after=cursor.after)[0])
-        return cursor.take_new_events(message)
 
     def get_status(self) -> JsonObject:
         return self.request("status")[0]

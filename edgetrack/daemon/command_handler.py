@@ -11,6 +11,7 @@ from edgetrack.imaging.codecs import encode_jpeg, encode_score_map
 from edgetrack.multitarget.annotation import annotate_targets, crop_around
 from edgetrack.multitarget.commands import convert_select_to_load, prepare_command
 from edgetrack.protocol.commands import (
+    AcknowledgeCommand,
     CameraMotionCommand,
     Command,
     EventsCommand,
@@ -22,6 +23,7 @@ from edgetrack.protocol.commands import (
     ZoneCommand,
 )
 from edgetrack.protocol.messages import (
+    AcknowledgeReply,
     EventsReply,
     Point,
     Reply,
@@ -57,9 +59,15 @@ class CommandHandler:
                 return self._encode_snapshot(command)
             case SaveCommand():
                 return loop.commands.call(lambda: self._serialize_target(command))
-            case EventsCommand(after=number):
-                events = loop.commands.call(lambda: loop.event_log.get_events_after(number))
-                return EventsReply(loop.run_id, events), []
+            case EventsCommand():
+                after = max(command.after, 0 if command.earlier_runs else loop.event_log.offset)
+                return EventsReply(loop.run_id, loop.event_log.get_state(after).events), []
+            case AcknowledgeCommand(number=number):
+                if number and command.run not in (None, loop.run_id):
+                    number = min(number, loop.event_log.offset)  # this run reuses later numbers
+                return AcknowledgeReply(
+                    loop.event_log.acknowledge_events(command.consumer, number)
+                ), []
             case ZoneCommand():
                 self._zone_store.set_zone(command.name, command.build_zone())
                 loop.commands.call(lambda: loop.set_zones(self._zone_store.zones))

@@ -1,16 +1,17 @@
 """The control socket's thread: framing, rate limits and errors."""
 
 import logging
-import threading
 import time
 from concurrent.futures import CancelledError
 from typing import NamedTuple
 
 import msgspec
+import zmq
 
 from edgetrack.daemon.command_handler import CommandHandler, Response
 from edgetrack.daemon.control_relay import ControlRelay
 from edgetrack.daemon.rate_limiter import RateLimiter
+from edgetrack.daemon.wakeup import Wakeup
 from edgetrack.protocol.commands import Command, parse_command
 from edgetrack.protocol.limits import COMMAND_BURST, COMMANDS_PER_SECOND, HEARTBEAT_SECONDS
 from edgetrack.protocol.messages import ErrorReply
@@ -18,7 +19,7 @@ from edgetrack.protocol.messages import ErrorReply
 log = logging.getLogger(__name__)
 
 MAX_DEFERRED_COUNT = 64
-IDLE_POLL_MS, DEFERRED_POLL_MS = 200, 3
+DEFERRED_POLL_MS = 3
 
 
 class Request(NamedTuple):
@@ -33,11 +34,14 @@ class ControlServer:
         self._handler, self._relay = handler, relay
         self._rate_limiter = RateLimiter(COMMANDS_PER_SECOND, COMMAND_BURST)
 
-    def run(self, stop_event: threading.Event) -> None:
+    def run(self, stop: Wakeup) -> None:
+        poller = zmq.Poller()
+        for each in self._relay.router, stop:
+            poller.register(each, zmq.POLLIN)
         deferred_requests: list[Request] = []
-        while not stop_event.is_set():
+        while not stop.is_set():
             requests, deferred_requests = deferred_requests, []
-            if self._relay.router.poll(DEFERRED_POLL_MS if requests else IDLE_POLL_MS):
+            if self._relay.router in dict(poller.poll(DEFERRED_POLL_MS if requests else None)):
                 requests += filter(None, [self._receive_request()])
             for request in requests:
                 if (

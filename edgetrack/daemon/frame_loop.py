@@ -24,7 +24,7 @@ from edgetrack.multitarget.frame_buffer import FrameBuffer
 from edgetrack.multitarget.multi_tracker import MultiTracker
 from edgetrack.protocol.commands import SelectCommand, UpdateCommand
 from edgetrack.protocol.limits import HEARTBEAT_SECONDS
-from edgetrack.protocol.messages import FrameMessage, Reply
+from edgetrack.protocol.messages import STOPPED, FrameMessage, Reply
 from edgetrack.protocol.zones import Zone
 from edgetrack.recording.clips import ClipRecorder
 from edgetrack.recording.recorder import Recorder
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 DELIVERY_SECONDS = 0.0003
 TIMING_COUNT = 300
+ACKNOWLEDGE_TIMEOUT_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,17 +60,21 @@ class FrameLoop:
         multi_tracker: MultiTracker,
         publisher: zmq.Socket,
         zones: dict[str, Zone],
+        event_log: EventLog,
     ) -> None:
         self.camera, self.capture, self.multi_tracker = camera, capture, multi_tracker
         self.run_id = os.urandom(3).hex()
         self.commands = CommandQueue()
-        self.event_log = EventLog()
+        self.event_log = event_log
         self.initial_boxes: Sequence[Box] = ()
         self.recorder: Recorder | None = None
         self.clip_recorder: ClipRecorder | None = None
         self._publisher = publisher
-        self._event_detector = EventDetector(zones)
+        self._event_detector = EventDetector(
+            zones, event_log.offset, event_log.get_state().unpaired_events
+        )
         self._zone_revision = 0
+        self._is_final = False  # whether the next message is the run's last
         self._frame: Frame | None = None
         self._frame_count = 0
         self._source_status = SourceStatus(SourceState.CONNECTING)
@@ -81,7 +86,7 @@ class FrameLoop:
         """Run until a video ends, `stop_event` is set, or `check_health` raises."""
         heartbeat_time = time.monotonic() + HEARTBEAT_SECONDS
         try:
-            while not stop_event.is_set() and self._source_status.state is not SourceState.ENDED:
+            while not stop_event.is_set() and not self._is_final:
                 timeout = max(heartbeat_time - time.monotonic(), 0)
                 descriptors = self.capture.fileno(), self.commands.fileno()
                 readable = select.select(descriptors, [], [], timeout)[0]
@@ -92,6 +97,10 @@ class FrameLoop:
                 check_health()
         finally:
             self._is_snapshot_current.set()
+            if not self._is_final:
+                self._is_final = True
+                self._update_snapshot(self._publish_message())
+            self.event_log.wait_for_consumers(ACKNOWLEDGE_TIMEOUT_SECONDS)
 
     def get_snapshot(self) -> LoopSnapshot:
         """Return a snapshot that includes every published frame."""
@@ -107,7 +116,7 @@ class FrameLoop:
         return reply
 
     def set_zones(self, zones: dict[str, Zone]) -> None:
-        self._event_detector.zones = zones
+        self._event_detector.set_zones(zones)
         self._zone_revision += 1
         self._update_snapshot()
 
@@ -126,6 +135,7 @@ class FrameLoop:
     def _run_step(self, frame: Frame | None) -> None:
         self._is_snapshot_current.clear()
         self._source_status = SourceStatus(SourceState.OK) if frame else self.capture.status
+        self._is_final = self._source_status.state is SourceState.ENDED
         if not frame:
             self._update_snapshot(self._publish_message())
         elif self._frame:
@@ -186,7 +196,7 @@ class FrameLoop:
         )
         self._is_snapshot_current.set()
         for event in self.event_log.flush():
-            if self.clip_recorder:
+            if self.clip_recorder and event.source != STOPPED:
                 self.clip_recorder.add_event(event)
 
     def _build_message(self) -> FrameMessage:
@@ -200,8 +210,10 @@ class FrameLoop:
             now=now,
             time=round(time.time(), 3),
             frame=frame.index if frame else None,
+            is_final=self._is_final,
         )
-        self.event_log.add_events(events, now)
+        if events:
+            self.event_log.add_events(events, now)
         return FrameMessage(
             camera=self.camera,
             run=self.run_id,
@@ -211,8 +223,10 @@ class FrameLoop:
             captured_ns=frame.captured_ns if frame else None,
             time=round(frame.time, 4) if frame else None,
             targets=tuple(map(self._event_detector.add_zones, states)),
+            occupancy=self._event_detector.get_occupancy(),
+            event_offset=self.event_log.offset,
             event_count=self._event_detector.event_count,
-            events=self.event_log.get_recent_events(now),
+            events=self.event_log.get_recent_events(now, self._is_final),
             zone_revision=self._zone_revision,
             published_ns=time.monotonic_ns(),
         )

@@ -4,34 +4,27 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import cv2
 
-from edgetrack.core.files import acquire_file_lock
 from edgetrack.daemon.command_handler import CommandHandler
 from edgetrack.daemon.control_server import ControlServer
 from edgetrack.daemon.frame_loop import FrameLoop
 from edgetrack.daemon.settings import Settings, wrap_settings_errors
-from edgetrack.daemon.sockets import bind_sockets
+from edgetrack.daemon.sockets import bind_sockets, disconnect_revoked_clients
 from edgetrack.daemon.status import build_status
+from edgetrack.daemon.storage import open_storage
 from edgetrack.daemon.systemd import SystemdNotifier
-from edgetrack.daemon.target_store import TargetStore
-from edgetrack.daemon.zone_store import ZoneStore
+from edgetrack.daemon.wakeup import Wakeup, Worker
 from edgetrack.multitarget.multi_tracker import MultiTracker
-from edgetrack.recording.clips import ClipRecorder
-from edgetrack.recording.format import HeaderEntry
-from edgetrack.recording.recorder import Recorder
 from edgetrack.sources.capture import CaptureThread
 from edgetrack.sources.factory import open_source
 from edgetrack.sources.source import Source
 
 log = logging.getLogger(__name__)
-
-Worker = Callable[[threading.Event], None]  # runs until the event is set
 
 
 @dataclass
@@ -68,61 +61,36 @@ def serve(settings: Settings, stop_event: threading.Event) -> None:
 def open_daemon(settings: Settings, source: Source) -> Iterator[Daemon]:
     multi_tracker = MultiTracker(settings.tracking_config, camera_model=settings.camera_model)
     with ExitStack() as stack:
-
-        def lock_directory(directory: Path, purpose: str) -> Path:
-            lock = acquire_file_lock(directory, f"{purpose} in {directory}", is_directory=True)
-            stack.enter_context(lock)
-            return directory
-
         sockets = stack.enter_context(bind_sockets(settings))
-        zone_store = ZoneStore(
-            multi_tracker.config.zones,
-            settings.state_dir / "zones.json" if settings.state_dir else None,
-        )
+        storage = stack.enter_context(open_storage(settings))
         capture = CaptureThread(source)
         loop = FrameLoop(
-            settings.camera, capture, multi_tracker, sockets.publisher, zone_store.zones
+            settings.camera,
+            capture,
+            multi_tracker,
+            sockets.publisher,
+            storage.zone_store.zones,
+            storage.event_log,
         )
         stack.callback(loop.commands.close)
-        workers: dict[str, Worker] = {}
-        if settings.record:
-            header = HeaderEntry(
-                loop.camera, loop.run_id, settings.record_lossless, multi_tracker.config
-            )
-            directory = lock_directory(settings.record, "record")
-            loop.recorder = Recorder(directory, settings.record_mb, header)
-            workers["recorder"] = loop.recorder.run
-        if settings.clips:
-            loop.clip_recorder = clips = ClipRecorder(
-                lock_directory(settings.clips, "write clips"),
-                settings.clips_mb,
-                settings.clip_before,
-                settings.clip_after,
-            )
-            # Workers stop in reverse order, so the encoder receives the last clip.
-            workers |= {"clip encoder": clips.encode_clips, "clip buffer": clips.buffer_frames}
-        store = None
-        if settings.state_dir:
-            store = TargetStore(
-                lock_directory(settings.state_dir / "targets", "save targets"), loop
-            )
-            store.restore_targets()
-            workers["target store"] = store.run
+        workers = storage.attach(loop)
         if not any(multi_tracker):
             loop.initial_boxes = settings.box
         elif settings.box:
             log.info(
                 "ignoring box, as saved targets were restored; `edgetrack select` replaces them"
             )
-        get_status = partial(build_status, loop, store, zone_store, time.monotonic())
+        get_status = partial(build_status, loop, storage, time.monotonic())
         if settings.metrics:
             from edgetrack.daemon.metrics import serve_metrics
 
             stack.enter_context(serve_metrics(settings.metrics, get_status))
         workers["control relay"] = sockets.control.run
-        handler = CommandHandler(loop, zone_store, get_status)
+        handler = CommandHandler(loop, storage.zone_store, get_status)
         workers["control"] = ControlServer(handler, sockets.control).run
         stack.enter_context(capture)
+        if sockets.authorizer:
+            workers["key monitor"] = partial(disconnect_revoked_clients, sockets, loop.commands)
         daemon = Daemon(loop, dict(sockets.liveness_checks))
         for name, worker in workers.items():
             thread = stack.enter_context(run_worker_thread(name, worker))
@@ -140,11 +108,11 @@ def open_daemon(settings: Settings, source: Source) -> Iterator[Daemon]:
 
 @contextmanager
 def run_worker_thread(name: str, worker: Worker) -> Iterator[threading.Thread]:
-    stop_event = threading.Event()
-    thread = threading.Thread(target=worker, args=[stop_event], name=name)
-    thread.start()
-    try:
-        yield thread
-    finally:
-        stop_event.set()
-        thread.join()
+    with closing(Wakeup()) as stop:
+        thread = threading.Thread(target=worker, args=[stop], name=name)
+        thread.start()
+        try:
+            yield thread
+        finally:
+            stop.set()
+            thread.join()

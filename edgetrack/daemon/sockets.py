@@ -3,19 +3,23 @@
 import logging
 import os
 import socket
-import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import zmq
 
 from edgetrack.core.files import acquire_file_lock
+from edgetrack.daemon.authorizer import CurveAuthorizer
+from edgetrack.daemon.command_queue import CommandQueue
 from edgetrack.daemon.control_relay import ControlRelay
 from edgetrack.daemon.settings import Settings, SettingsError, wrap_settings_errors
+from edgetrack.daemon.wakeup import Wakeup
 from edgetrack.protocol.endpoints import KEEPALIVE_COUNT, KEEPALIVE_SECONDS, Endpoint, create_socket
-from edgetrack.protocol.keys import KeyStore, get_default_keys_path, parse_key
+from edgetrack.protocol.keys import KeyStore, get_default_keys_path
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +28,19 @@ PUBLISHER_OPTIONS = {zmq.SNDHWM: 256, zmq.SNDBUF: 32 << 10, zmq.MAXMSGSIZE: 4096
 # With keys, libzmq counts the client's credential as a message that is never received.
 CONTROL_OPTIONS = {zmq.SNDHWM: 32, zmq.RCVHWM: 2}
 TCP_OPTIONS = {
-    "TCP_NODELAY": 1,
-    "TCP_KEEPIDLE": KEEPALIVE_SECONDS,
-    "TCP_KEEPINTVL": KEEPALIVE_SECONDS,
-    "TCP_KEEPCNT": KEEPALIVE_COUNT,
+    socket.TCP_NODELAY: 1,
+    socket.TCP_KEEPIDLE: KEEPALIVE_SECONDS,
+    socket.TCP_KEEPINTVL: KEEPALIVE_SECONDS,
+    socket.TCP_KEEPCNT: KEEPALIVE_COUNT,
 }
+KEY_CHECK_SECONDS = 1.0
+REBIND_ATTEMPT_COUNT = 200
 
 
 class BoundSockets(NamedTuple):
     publisher: zmq.Socket
     control: ControlRelay
+    authorizer: CurveAuthorizer | None
     liveness_checks: dict[str, Callable[[], bool]]  # of the threads that serve them
 
 
@@ -45,6 +52,7 @@ def bind_sockets(settings: Settings) -> Iterator[BoundSockets]:
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())
         liveness_checks: dict[str, Callable[[], bool]] = {}
+        authorizer = None
         if keys and keys_path:
             from zmq.auth.thread import ThreadAuthenticator  # imports asyncio: several megabytes
 
@@ -68,10 +76,11 @@ def bind_sockets(settings: Settings) -> Iterator[BoundSockets]:
         publisher = bind_socket(zmq.PUB, settings.publish, PUBLISHER_OPTIONS)
         with wrap_bind_errors(settings.control):
             listener = stack.enter_context(create_listener(context, settings.control))
-        directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgetrack-"))
-        router_path = Path(directory, "control")
-        router = bind_socket(zmq.ROUTER, Endpoint(path=str(router_path)), CONTROL_OPTIONS)
-        yield BoundSockets(publisher, ControlRelay(listener, router, router_path), liveness_checks)
+        # An abstract address depends on no directory. It has no permissions, hence the filter.
+        private_endpoint = Endpoint(path=f"@edgetrack-{os.urandom(16).hex()}")
+        options = CONTROL_OPTIONS | {zmq.IPC_FILTER_PID: os.getpid()}
+        relay = ControlRelay(listener, bind_socket(zmq.ROUTER, private_endpoint, options))
+        yield BoundSockets(publisher, relay, authorizer, liveness_checks)
 
 
 @contextmanager
@@ -100,9 +109,8 @@ def create_listener(context: zmq.Context, endpoint: Endpoint) -> socket.socket:
         dualstack_ipv6=is_ipv6,
     )
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name, value in TCP_OPTIONS.items():
-        if hasattr(socket, name):  # macOS has no TCP_KEEPIDLE
-            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    for option, value in TCP_OPTIONS.items():
+        listener.setsockopt(socket.IPPROTO_TCP, option, value)
     return listener
 
 
@@ -126,22 +134,23 @@ def lock_ipc_path(path: Path) -> AbstractContextManager[None]:
     return acquire_file_lock(Path(f"{path}.lock"), f"listen on ipc://{path}")
 
 
-class CurveAuthorizer:
-    """Reads the key file for each connection, so that authorizing a client needs no restart."""
+def disconnect_revoked_clients(sockets: BoundSockets, commands: CommandQueue, stop: Wakeup) -> None:
+    """ZeroMQ cannot close one connection, so all are closed, and authorized clients reconnect."""
+    assert sockets.authorizer
+    while not stop.wait(KEY_CHECK_SECONDS):
+        if sockets.authorizer.pop_revoked_keys():
+            log.info("a client's key was revoked: reconnecting all clients")
+            sockets.control.disconnect_clients()
+            with suppress(CancelledError):
+                commands.call(lambda: rebind_socket(sockets.publisher))
 
-    def __init__(self, path: Path, own_key: str) -> None:
-        self._path, self._own_key = path, own_key
-        self._last_warning = ""
 
-    def callback(self, domain: str, z85_key: bytes) -> bool:
-        key = parse_key(z85_key.decode())
-        try:
-            if key == self._own_key or key in KeyStore.read(self._path).authorized_keys:
-                return True
-            warning = f"rejected a client; `edgetrack keys allow {key}` would authorize it"
-        except (ValueError, OSError) as error:
-            warning = f"rejected a client: {error}"
-        if warning != self._last_warning:  # a client retries several times per second
-            log.warning("%s", warning)
-            self._last_warning = warning
-        return False
+def rebind_socket(zmq_socket: zmq.Socket) -> None:
+    endpoint = zmq_socket.get_string(zmq.LAST_ENDPOINT)
+    zmq_socket.unbind(endpoint)
+    for _ in range(REBIND_ATTEMPT_COUNT):  # the I/O thread closes the listener asynchronously
+        time.sleep(0.005)
+        with suppress(zmq.ZMQError):
+            zmq_socket.bind(endpoint)
+            return
+    zmq_socket.bind(endpoint)

@@ -24,7 +24,7 @@ from edgetrack.protocol.limits import MAX_TARGET_BYTES
 log = logging.getLogger(__name__)
 
 # The random token keeps a new target from overwriting a file that could not be loaded.
-FILE_NAME = re.compile(r"(?P<id>\d{1,15})-[0-9a-f]{6}-?(?P<name>.*)\.target")
+FILE_NAME = re.compile(r"(?P<id>\d{1,16})-[0-9a-f]{6}-?(?P<name>.*)\.target")
 INITIAL_INTERVAL_SECONDS, MAX_INTERVAL_SECONDS = 10.0, 3600.0
 NEW_TARGET_BURST, NEW_TARGET_INTERVAL_SECONDS = 20, 300.0  # for a client that selects constantly
 
@@ -54,10 +54,12 @@ class TargetStore:
         self._errors: dict[Target, str] = {}
         self._rate_limiter = RateLimiter(1 / NEW_TARGET_INTERVAL_SECONDS, NEW_TARGET_BURST)
 
-    def restore_targets(self) -> None:
-        """Load the directory's targets before the loop runs. An invalid file is left unchanged."""
+    def restore_targets(self) -> list[str]:
+        """Load the targets before the loop runs. Return a warning for each file that is skipped."""
+        warnings = []
         for temporary_path in self._directory.glob(".*.target.*.part"):
-            temporary_path.unlink()
+            with suppress(OSError):
+                temporary_path.unlink()
         for path in sorted(self._directory.glob("*.target")):
             try:
                 target = self._load_target(path)
@@ -65,7 +67,9 @@ class TargetStore:
                 self._stored[target] = StoredTarget(path, target.name, 0, due_time)
                 log.info("searching for the target in %s", path)
             except (ValueError, OSError) as error:
-                log.warning("skipping %s: %s", path, error)
+                warnings.append(f"skipping {path}: {error}")
+                log.warning("%s", warnings[-1])
+        return warnings
 
     def run(self, stop_event: threading.Event) -> None:
         """`stop_event` must be set only after the frame loop has stopped."""
@@ -82,6 +86,7 @@ class TargetStore:
         # While a new target is rate-limited, the file of the one that it replaced stays.
         if has_new_target and not is_final and not self._rate_limiter.try_acquire(self._clock()):
             return
+        self._reuse_files(due_targets)
         for target in [*(self._stored.keys() - targets.keys()), *targets]:
             try:
                 if target not in targets:
@@ -97,6 +102,15 @@ class TargetStore:
                     log.warning("targets may not survive a restart: %s", error)
                 self._errors[target] = str(error)
         self.error = next(iter(self._errors.values()), "")
+
+    def _reuse_files(self, due_targets: list[Target]) -> None:
+        """A target that was selected again keeps its file until the new one replaces it."""
+        previous_targets = {target.id: target for target in self._stored}
+        for target in due_targets:
+            if (previous := previous_targets.get(target.id, target)) is not target:
+                stored = self._stored.pop(previous)
+                self._stored[target] = StoredTarget(stored.path, stored.name)
+                self._errors.pop(previous, None)
 
     def _list_targets(self) -> dict[Target, tuple[str | None, int]]:
         targets = (target for target in self._loop.multi_tracker if not target.expiry)

@@ -114,6 +114,7 @@ class Target:
                 confidence,
                 last_seen=self._last_seen,
                 predicted_box=self._predict_box() if size else None,
+                acquired=bool(self.expiry),
             )
         assert self._last_seen  # it has this box, rounded
         (x, y), velocity = result.box.center, self.short_term_velocity
@@ -134,6 +135,7 @@ class Target:
             round_point(offset, 4),
             bearing,
             bearing_rate,
+            acquired=bool(self.expiry),
         )
 
     def _update_velocity(self, box: Box | None, seconds: float) -> None:

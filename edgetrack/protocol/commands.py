@@ -107,6 +107,16 @@ class StatusCommand(BaseCommand, tag="status"):
 
 class EventsCommand(BaseCommand, tag="events"):
     after: Count = 0
+    earlier_runs: bool = False
+
+
+class AcknowledgeCommand(BaseCommand, tag="acknowledge", kw_only=True):
+    consumer: str
+    number: Count | None = None
+    run: str | None = None
+
+    def __post_init__(self) -> None:
+        self.consumer = parse_argument("consumer", self.consumer, parse_name)
 
 
 class SnapshotCommand(BaseCommand, tag="picture"):
@@ -120,7 +130,13 @@ class SnapshotCommand(BaseCommand, tag="picture"):
 # The commands that change the targets, and are therefore recorded.
 UpdateCommand = SelectCommand | LoadCommand | ClearCommand | RenameCommand | CameraMotionCommand
 Command = (
-    UpdateCommand | SaveCommand | StatusCommand | EventsCommand | SnapshotCommand | ZoneCommand
+    UpdateCommand
+    | SaveCommand
+    | StatusCommand
+    | EventsCommand
+    | AcknowledgeCommand
+    | SnapshotCommand
+    | ZoneCommand
 )
 COMMAND_TYPES: dict[str, type[Command]] = {
     command_type.__struct_config__.tag: command_type for command_type in get_args(Command)

@@ -21,6 +21,7 @@ EventKind = Literal[
     "source_failed",
     "source_recovered",
 ]
+STOPPED = "stopped"  # the `source` of a `zone_left` whose cause is the end of a run
 
 
 class LastSeen(Struct, frozen=True):
@@ -44,6 +45,7 @@ class TargetState(Struct, frozen=True):
     last_seen: LastSeen | None = None
     predicted_box: Box | None = None
     zones: tuple[str, ...] = ()
+    acquired: bool = False
 
 
 class Event(Struct, frozen=True):
@@ -69,6 +71,8 @@ class FrameMessage(Struct, frozen=True, kw_only=True):
     captured_ns: int | None
     time: float | None
     targets: tuple[TargetState, ...]
+    occupancy: dict[str, int | None]
+    event_offset: int
     event_count: int
     events: tuple[Event, ...]
     zone_revision: int
@@ -105,6 +109,10 @@ class EventsReply(Reply, frozen=True):
     events: list[Event]
 
 
+class AcknowledgeReply(Reply, frozen=True):
+    number: int
+
+
 class ScoreMapInfo(Struct, frozen=True):
     target: int
     view: str
@@ -120,6 +128,11 @@ class RecordingStatus(Struct, frozen=True):
     bytes: int
     skipped: int
     error: str
+
+
+class ZoneTiming(Struct, frozen=True):
+    dwell: float
+    cooldown: float
 
 
 class StatusReply(FrameMessage, frozen=True, kw_only=True):
@@ -138,8 +151,10 @@ class StatusReply(FrameMessage, frozen=True, kw_only=True):
     worst_latency_ms: float
     fov: Point | None
     zones: dict[str, Polygon]
+    zone_timing: dict[str, ZoneTiming]
     added_zones: tuple[str, ...]
     saves_zones: bool
     recording: RecordingStatus | None
     clips: RecordingStatus | None
     save_error: str
+    warnings: tuple[str, ...]

@@ -1,6 +1,8 @@
 """Writes a video clip around each event, on threads for which the frame loop never waits."""
 
+import itertools
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -9,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from edgetrack.core.files import read_bytes_limited
 from edgetrack.imaging.codecs import decode_image, encode_jpeg
 from edgetrack.imaging.drawing import VideoWriter
 from edgetrack.protocol.messages import Event, RecordingStatus
@@ -20,13 +23,13 @@ from edgetrack.sources.source import Frame
 log = logging.getLogger(__name__)
 
 CLIP_PATTERN = "[0-9]" * 8 + "T" + "[0-9]" * 6 + "Z-" + "[0-9]" * 6 + "-*.mp4"
-TEMPORARY_NAME = ".incomplete-clip.mp4"
+INCOMPLETE_PREFIX = ".incomplete-"
+SYNC_SECONDS = 1.0
 END_OF_CLIP = object()
 MAX_CLIP_SECONDS = 120.0  # continuous events start another clip
 MAX_RAW_FRAME_COUNT = 8
-MAX_BUFFER_BYTES = (
-    32 << 20
-)  # of JPEGs before an event, and twice that of those awaiting the encoder
+MAX_BUFFER_BYTES = 32 << 20  # of JPEGs before an event; twice as many may await the encoder
+MAX_HEADER_BYTES = 16 << 10  # before an MP4's first fragment
 UNFLUSHED_BYTES = 512 << 10  # an allowance for the encoder's and the muxer's buffers
 
 
@@ -41,7 +44,12 @@ class ClipRecorder:
     def __init__(
         self, directory: Path, max_mb: float, seconds_before: float, seconds_after: float
     ) -> None:
-        (directory / TEMPORARY_NAME).unlink(missing_ok=True)
+        for path in directory.glob(INCOMPLETE_PREFIX + CLIP_PATTERN):
+            try:
+                if clip_path := finish_clip(path):
+                    log.info("recovered %s, up to where it was interrupted", clip_path)
+            except OSError as error:
+                log.warning("skipping %s: %s", path, error.strerror)
         self._quota = DiskQuota(directory, sorted(directory.glob(CLIP_PATTERN)), int(max_mb * 1e6))
         self._seconds_before, self._seconds_after = seconds_before, seconds_after
         self._input = WorkQueue[Frame | tuple[float, Event]](MAX_RAW_FRAME_COUNT)
@@ -102,19 +110,42 @@ class ClipRecorder:
                     self._error = str(error)
 
     def _write_clip(self, event: Event, frames: Iterable[BufferedFrame]) -> None:
-        temporary_path, first_time = self._quota.directory / TEMPORARY_NAME, None
+        timestamp = datetime.fromtimestamp(event.time, UTC)
+        name = f"{timestamp:%Y%m%dT%H%M%SZ}-{event.number % 10**6:06d}-{event.kind}.mp4"
+        path, first_time = self._quota.directory / (INCOMPLETE_PREFIX + name), None
+        sync_time = time.monotonic() + SYNC_SECONDS
         self._quota.refresh_sizes()
         try:
-            with VideoWriter(temporary_path, DEFAULT_FPS) as writer:
+            with VideoWriter(path, DEFAULT_FPS) as writer:
                 for frame in frames:
-                    size = temporary_path.stat().st_size if temporary_path.exists() else 0
+                    size = path.stat().st_size if path.exists() else 0
                     self._quota.reserve_space(size + UNFLUSHED_BYTES + len(frame.jpeg))
                     first_time = first_time or frame.time
                     writer.write(
                         decode_image(frame.jpeg, force_color=True), frame.time - first_time
                     )
+                    if time.monotonic() >= sync_time:
+                        sync_file(path)
+                        sync_time = time.monotonic() + SYNC_SECONDS
         finally:
-            if temporary_path.exists():  # a clip that reached the quota is short but playable
-                timestamp = datetime.fromtimestamp(event.time, UTC)
-                name = f"{timestamp:%Y%m%dT%H%M%SZ}-{event.number % 10**6:06d}-{event.kind}.mp4"
-                self._quota.update_size(temporary_path.rename(temporary_path.with_name(name)))
+            # A clip that reached the quota or a full disk is short but playable.
+            if path.exists() and (clip_path := finish_clip(path)):
+                self._quota.update_size(clip_path)
+
+
+def sync_file(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file)
+
+
+def finish_clip(path: Path) -> Path | None:
+    """Give an incomplete clip a final name that no file has, or delete it if it has no frame."""
+    header = read_bytes_limited(path, MAX_HEADER_BYTES)
+    if len(header) <= MAX_HEADER_BYTES and b"mdat" not in header:
+        path.unlink()
+        return None
+    sync_file(path)
+    stem = path.stem.removeprefix(INCOMPLETE_PREFIX)
+    suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    paths = (path.with_stem(stem + suffix) for suffix in suffixes)
+    return path.rename(next(each for each in paths if not os.path.lexists(each)))

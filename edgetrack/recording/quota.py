@@ -17,11 +17,12 @@ class DiskQuota:
 
     def refresh_sizes(self) -> None:
         """Stop counting the files that a user has removed."""
-        self.file_sizes = {path: path.stat().st_size for path in self.file_sizes if path.exists()}
+        self.file_sizes = {path: path.stat().st_size for path in self.file_sizes if path.is_file()}
         self.total_bytes = sum(self.file_sizes.values())
 
     def reserve_space(self, byte_count: int) -> None:
         """Evict files until `byte_count` more bytes fit. If they cannot, evict nothing."""
+        self.directory.mkdir(exist_ok=True)  # a user may have removed it to free space
         usage = shutil.disk_usage(self.directory)
         reserved_bytes = min(RESERVED_BYTES, usage.total // 2)
         self.available_bytes = min(self.max_bytes, self.total_bytes + usage.free - reserved_bytes)

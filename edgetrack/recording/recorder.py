@@ -109,9 +109,10 @@ class RotatingSegmentWriter:
         if path not in quota.file_sizes or quota.file_sizes[path] + len(data) > max_segment_bytes:
             self._segment_number += 1
             path = quota.directory / f"{self._segment_number:08d}{SUFFIX}"
+            path.touch(exist_ok=False)
             data = self._header + data
         try:
-            with path.open("r+b" if path in quota.file_sizes else "xb") as file:
+            with path.open("r+b") as file:
                 file.seek(0, 2)
                 file.write(data)
         except OSError:

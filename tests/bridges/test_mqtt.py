@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 from urllib.parse import quote
 
 import cv2
@@ -14,6 +15,8 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from edgetrack.bridges.mqtt.broker import BrokerUrl
+from edgetrack.bridges.mqtt.states import StateFilter
+from edgetrack.bridges.mqtt.topics import compute_digest
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 PASSWORD = "S3/C#R@ET?"
@@ -39,7 +42,7 @@ class Broker:
 
     def start(self):
         self._process = subprocess.Popen([MOSQUITTO, "-c", self._config], stderr=subprocess.DEVNULL)
-        self.values, self.events = {}, []
+        self.values, self.events, self.history = {}, [], []
         self.client = client = Client(CallbackAPIVersion.VERSION2)
         client.username_pw_set("user", PASSWORD)
         client.tls_set(self.certificate)
@@ -57,6 +60,7 @@ class Broker:
 
     def _on_message(self, client, userdata, message):
         self.values = self.values | {message.topic: message.payload}
+        self.history.append((message.topic, message.payload))
         if message.topic == f"{BASE}/events":
             self.events.append(json.loads(message.payload))
 
@@ -127,19 +131,28 @@ def test_state_events_discovery_and_commands(broker, daemon, connect_bridge, wai
     assert entities["sensor", name]["state_topic"] == f"{BASE}/{topic}/state"
     assert entities["image", name]["image_topic"] == f"{BASE}/{topic}/snapshot"
     assert entities["binary_sensor", "left"]["state_topic"] == f"{BASE}/zones/left"
-    assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 6
+    assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 8
+    assert "json_attributes_topic" not in entities["sensor", name]
 
     for payload in b"\xff", b"[]", b'{"command": "clear", "idd": 1}', b'{"command": "picture"}':
         assert broker.execute(payload)["ok"] is False
     assert broker.execute(b'{"command": "clear", "self": null}') == {"ok": True, "cleared": [1]}
     broker.wait_for(f"{topic}/state", b"")
-    wait_until(lambda: len(broker.get_entities()) == 4)
+    wait_until(lambda: len(broker.get_entities()) == 6)
+    wait_until(lambda: len(broker.events) == 4)
     kinds = [event["event_type"] for event in broker.events]
+    order = [topic for topic, _ in broker.history]
+    assert (
+        order.index(entities["image", "left"]["image_topic"])
+        < broker.history.index((f"{BASE}/zones/left", b"1"))
+        < [index for index, topic in enumerate(order) if topic == f"{BASE}/events"][1]
+    )
     assert kinds == ["selected", "zone_entered", "zone_left", "cleared"]
     client.set_zone("added", [(0, 0), (9, 0), (0, 9)])
     broker.wait_for("zones/added", b"0")
     client.remove_zone("added")
     broker.wait_for("zones/added", b"")
+    assert ("binary_sensor", "added") not in broker.get_entities(), "the entity is deleted first"
     assert set(kinds) <= set(entities["event", "Event"]["event_types"])
     bridge.terminate()
     broker.wait_for("availability", b"offline")
@@ -148,6 +161,7 @@ def test_state_events_discovery_and_commands(broker, daemon, connect_bridge, wai
 
 def test_restarts_of_broker_bridge_and_daemon(broker, daemon, connect_bridge, wait_until):
     client, bridge = daemon.client(), connect_bridge()
+    consumer = "mqtt-" + compute_digest(f"mqtts://127.0.0.1:{broker.port} None")
     broker.client.publish(f"{BASE}/command", '{"command": "select", "point": [99, 99]}')
     broker.wait_for("command")
     broker.stop()
@@ -156,14 +170,19 @@ def test_restarts_of_broker_bridge_and_daemon(broker, daemon, connect_bridge, wa
     daemon.wait_until(client, lambda message: message["event_count"] == 2 and not message["events"])
     broker.start()
     broker.wait_for("targets/cat/state", b"tracking")
+    wait_until(lambda: len(broker.events) == 2)
     assert [event["kind"] for event in broker.events] == ["selected", "zone_entered"]
+    assert all(event["has_snapshot"] for event in broker.events)
 
+    daemon.wait_until(
+        client, lambda _: client.request("acknowledge", consumer=consumer)[0]["number"] == 2
+    )
     bridge.kill()
     broker.wait_for("availability", b"offline")  # the last will
     client.clear()
     connect_bridge()
     broker.wait_for("targets/cat/state", b"")
-    wait_until(lambda: len(broker.get_entities()) == 4)
+    wait_until(lambda: len(broker.get_entities()) == 6)
 
     daemon.stop()
     broker.wait_for("availability", b"offline")
@@ -171,7 +190,73 @@ def test_restarts_of_broker_bridge_and_daemon(broker, daemon, connect_bridge, wa
     daemon.start()
     broker.wait_for("targets/@1/state", b"tracking")
     broker.wait_for("availability", b"online")
-    assert broker.events[2]["number"] == 1
+    wait_until(lambda: len(broker.events) == 6)
+    daemon.stop()
+    broker.wait_for("zones/left", b"unknown")
+    wait_until(lambda: len(broker.events) == 7)
+    assert [event["number"] for event in broker.events] == [1, 2, 3, 4, 1, 2, 3]
+
+
+def test_camera_with_a_used_name_moves_to_its_own_topic(
+    broker, daemon, connect_bridge, start_daemon, daemon_flags, start_bridge, wait_until
+):
+    daemon.client().select(BOX, name="first")
+    first_bridge = connect_bridge()
+    other = start_daemon(*daemon_flags, "--camera", "front/door")
+    other.client().select(BOX, name="second")
+    flags = "--connect", other.publish, "--broker", broker.url, "--ca-file", broker.certificate
+
+    def find_second():
+        pattern = rf"{BASE}-\w{{6}}/targets/second/state"
+        return next((topic for topic in broker.values if re.fullmatch(pattern, topic)), None)
+
+    bridge = start_bridge("mqtt", *flags, env={"MQTT_PASSWORD": PASSWORD})
+    availability = wait_until(find_second).replace("targets/second/state", "availability")
+    assert "another camera uses" in bridge.log_path.read_text()
+    assert not [topic for topic, payload in broker.history if payload in (b"", b"offline")]
+
+    for each in first_bridge, bridge:
+        each.terminate()
+        each.wait(60)
+    wait_until(lambda: broker.values[availability] == b"offline")
+    start_bridge("mqtt", *flags, env={"MQTT_PASSWORD": PASSWORD})
+    wait_until(lambda: broker.values[availability] == b"online")
+    assert broker.values[f"{BASE}/targets/first/state"] == b"tracking"
+
+
+def test_acquired_target_has_topics_and_no_entity(
+    broker, start_server, start_bridge, make_frame, wait_until
+):
+    server, _ = start_server(acquire="motion", camera="front/door")
+    flags = "--connect", server.publish, "--broker", broker.url, "--ca-file", broker.certificate
+    start_bridge("mqtt", *flags, env={"MQTT_PASSWORD": PASSWORD})
+    start_ns = time.monotonic_ns() - 10 * 10**9
+    for index in range(40):
+        image = make_frame(index, *[(1, (6 * index - 50, 100, 40, 40))] * (index > 9)).image
+        server.push_frame(image, start_ns + index * 10**8)
+        if next(message for message in server.client if message["frame"] == index)["targets"]:
+            break
+    broker.wait_for("targets/@1/state")
+    assert {name for _, name in broker.get_entities()} == {
+        "Source",
+        "Visible targets",
+        "Event",
+        "Snapshot",
+    }
+
+
+def test_state_filter_ignores_flicker_and_passes_events_and_lasting_changes():
+    state_filter = StateFilter()
+
+    def compute_state(state, now, *events):
+        target = {"id": 1, "name": None, "state": state}
+        message = {"source": "ok", "targets": [target], "occupancy": {}}
+        return state_filter.compute_values(message, events, now)["targets/@1/state"].decode()
+
+    flicker = ["tracking", "uncertain", "lost"] * 20
+    assert {compute_state(state, index / 6) for index, state in enumerate(flicker)} == {"tracking"}
+    assert compute_state("lost", 10, {"id": 1, "zone": None}) == "lost"
+    assert [compute_state("uncertain", now) for now in (11, 12.1)] == ["lost", "uncertain"]
 
 
 def test_login_and_certificate_errors_are_logged_without_the_password(

@@ -19,9 +19,9 @@ SCENE = "--source", "demo", "--size", "160x120", "--loop"
 def test_conflating_client_skips_messages_and_queueing_client_does_not(start_daemon):
     daemon = start_daemon(*SCENE, "--fps", 200)
     conflating, queueing, clock = daemon.client(), daemon.client(newest=False), daemon.client()
-    start = clock.status()["frames"]
+    start = clock.get_status()["frames"]
     conflating.receive()
-    while (status := clock.status())["frames"] < start + 100:
+    while (status := clock.get_status())["frames"] < start + 100:
         clock.receive()
     backlog = [queueing.receive() for _ in range(100)]
     assert backlog[50]["frame"] < status["frame"]
@@ -31,7 +31,7 @@ def test_conflating_client_skips_messages_and_queueing_client_does_not(start_dae
 def test_client_times_out_and_survives_a_restart_during_a_request(start_daemon):
     daemon = start_daemon(*SCENE)
     client = daemon.client()
-    first_run = client.status()["run"]
+    first_run = client.get_status()["run"]
     daemon.process.send_signal(signal.SIGSTOP)
     with pytest.raises(TimeoutError, match="no message"):
         for _ in range(99):
@@ -48,7 +48,7 @@ def test_client_times_out_and_survives_a_restart_during_a_request(start_daemon):
 
     client.timeout = daemon.TIMEOUT_SECONDS
     daemon.wait_until(client, lambda message: message["run"] != first_run and message["size"])
-    assert client.status()["targets"] == [], "the unanswered command is not delivered late"
+    assert client.get_status()["targets"] == [], "the unanswered command is not delivered late"
     assert client.select((10, 10, 30, 30))["id"] == 1
 
 
@@ -98,7 +98,7 @@ def test_async_client(start_daemon):
                 assert (await anext(events))["kind"] == "selected"
             with pytest.raises(ValueError, match="no target has the id 9"):
                 await client.clear(9)
-            assert (await client.picture()).jpeg
+            assert (await client.get_snapshot()).jpeg
             await asyncio.to_thread(daemon.stop)
             with pytest.raises(TimeoutError):
                 for _ in range(99):

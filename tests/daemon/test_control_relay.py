@@ -1,5 +1,4 @@
 import socket
-import stat
 import threading
 from pathlib import Path
 
@@ -128,11 +127,46 @@ def test_control_endpoint_accepts_zeromq_addresses(ipc_endpoint, find_free_port,
         assert client.clear() == []
 
 
-def test_server_leaves_no_thread_or_private_socket(ipc_endpoint):
+def test_server_leaves_no_thread(ipc_endpoint):
     threads = set(threading.enumerate())
     with Client(ipc_endpoint, timeout=60) as client, Server(publish=ipc_endpoint):
         client.get_status()
-        relay = next(t for t in threading.enumerate() if hasattr(t, "_upstream"))
-        directory = Path(relay._upstream.getpeername()).parent
-        assert stat.S_IMODE(directory.stat().st_mode) == 0o700
-    assert set(threading.enumerate()) <= threads and not directory.exists()
+    assert set(threading.enumerate()) <= threads
+
+
+def test_daemon_needs_no_temporary_directory(start_daemon, clip, tmp_path):
+    (directory := tmp_path / ("x" * 200)).mkdir()
+    client = start_daemon(*clip[0], env={"TMPDIR": str(directory)}).client()
+    directory.rmdir()
+    assert client.clear() == []
+
+
+def test_private_socket_rejects_another_process(start_daemon, clip):
+    daemon = start_daemon(*clip[0])
+    daemon.client()
+    inodes = {path.readlink().name for path in Path(f"/proc/{daemon.process.pid}/fd").iterdir()}
+    rows = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
+    (address,) = (r[-1] for r in rows if f"socket:[{r[6]}]" in inodes and "@edgetrack" in r[-1])
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(60)
+        connection.connect(address.replace("@", "\0"))
+        assert connection.recv(100) == b""  # instead of ZMTP's greeting
+
+
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_idle_client_with_heartbeats_stays_connected(
+    monkeypatch, start_server, connect_dealer, tmp_path, has_keys
+):
+    monkeypatch.setattr(control_relay, "MAX_PART_COUNT", 10)
+    monkeypatch.setattr(control_relay, "MAX_REQUEST_BYTES", 700)
+    monkeypatch.setattr(control_relay, "DELIVERY_TIMEOUT_SECONDS", 0.1)
+    keys = KeyStore.generate() if has_keys else None
+    if keys:
+        keys.write(tmp_path / "keys.toml")
+    server, _ = start_server(keys=keys and tmp_path / "keys.toml")
+    dealer, monitor = connect_dealer(
+        server.control, keys, heartbeat_ivl=2, heartbeat_timeout=60_000
+    )
+    assert not monitor.poll(600)
+    dealer.send_json({"command": "clear"})
+    assert dealer.recv_json()["ok"]

@@ -68,7 +68,7 @@ def test_frames_are_published_while_select_or_load_is_blocked(
 
 def test_repeated_snapshots_are_distinct_frames(start_daemon, clip):
     client = start_daemon(*clip[0]).client()
-    indices = [client.picture().message["frame"] for _ in range(10)]
+    indices = [client.get_snapshot().message["frame"] for _ in range(10)]
     assert indices == sorted(set(indices))
 
 

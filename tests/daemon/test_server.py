@@ -88,3 +88,20 @@ def test_schema_is_current_and_describes_real_traffic(start_server, make_frame):
     assert is_valid("SnapshotReply", client.request("picture", maps=True)[0])
     assert is_valid("Command", {"command": "select", "box": [1, 2, 3, 4], "name": "cat"})
     assert not is_valid("Command", {"command": "select", "idd": 1})
+
+
+def test_unusable_directories_are_skipped_and_reported(
+    start_server, make_frame, tmp_path, edgetrack
+):
+    (file := tmp_path / "file").touch()
+    server, client = start_server(state_dir=file, record=file / "a", clips=file / "b", box=BOX)
+    assert server.process_frame(make_frame(0, (1, BOX)).image)["targets"]
+    output = edgetrack("status", "--connect", server.publish, "--timeout", 60)[1]
+    assert all(f"cannot {verb}" in output for verb in ("save targets", "record", "write clips"))
+    assert not client.get_status()["saves_zones"]
+
+
+def test_directories_in_place_of_state_files_are_skipped(start_server, tmp_path):
+    for name in "zones.json", "events.jsonl", "targets/1-abcdef.target", "targets/.1.target.2.part":
+        (tmp_path / name).mkdir(parents=True)
+    assert len(start_server(state_dir=tmp_path)[1].get_status()["warnings"]) == 3

@@ -150,7 +150,7 @@ def test_loaded_target_is_redetected(start_daemon, clip, edgetrack, tmp_path):
 
 def test_opencv_starts_no_thread_pool(start_daemon):
     daemon = start_daemon("--source", "demo", "--loop", env={"OPENCV_FOR_THREADS_NUM": "4"})
-    daemon.client().picture(width=320)
+    daemon.client().get_snapshot(width=320)
     # The frame loop, capture, control, ZeroMQ's two, the relay, and its two for this client.
     assert len(list(Path(f"/proc/{daemon.process.pid}/task").iterdir())) == 8
 
@@ -180,7 +180,7 @@ def test_invalid_commands_do_not_affect_the_track(start_daemon, clip):
             requester.send_multipart(parts)
             reply = requester.recv_json()
             assert reply["ok"] is False and cause in reply["error"], reply
-    status = client.status()
+    status = client.get_status()
     assert [target["id"] for target in status["targets"]] == [1]
     assert compute_iou(status["targets"][0], get_box(status["frame"])) > 0.5
 
@@ -190,13 +190,13 @@ def test_snapshot_includes_its_message_and_score_maps(start_daemon, clip):
     client = start_daemon(*flags, "--box", format_box(get_box(0))).client()
     while client.receive()["frame"] < 2:
         pass
-    jpeg, message, maps = client.picture(maps=True)
+    jpeg, message, maps = client.get_snapshot(maps=True)
     frames = np.array(list(VideoReader(flags[1])), int)
     errors = abs(frames - cv2.imdecode(np.frombuffer(jpeg, np.uint8), 1)).mean(axis=(1, 2, 3))
     assert get_box(errors.argmin()) == get_box(message["frame"])
     assert "fused" in {each.view for each in maps}
     assert cv2.imdecode(np.frombuffer(maps[0].png, np.uint8), 0).max() > 0
-    small = client.picture(width=80)
+    small = client.get_snapshot(width=80)
     assert cv2.imdecode(np.frombuffer(small.jpeg, np.uint8), 1).shape == (60, 80, 3)
     assert small.maps == []
 
@@ -222,10 +222,10 @@ def test_invalid_settings_exit_with_status_78(start_daemon, flags, cause):
 def test_bound_endpoints_are_not_taken_over(start_daemon, clip, find_free_port):
     port = f"tcp://127.0.0.1:{find_free_port()}"
     first = start_daemon(*clip[0])
-    run = first.client().status()["run"]
+    run = first.client().get_status()["run"]
     second = start_daemon(*clip[0], "--publish", port, "--control", first.control)
     assert second.wait() == 1 and "another daemon uses it" in second.log
-    assert first.client().status()["run"] == run
+    assert first.client().get_status()["run"] == run
 
     with socket.create_server(("127.0.0.1", int(port.split(":")[2]))):
         third = start_daemon(*clip[0], "--publish", port, "--control", first.control + "3")
@@ -247,7 +247,7 @@ def test_missing_camera_is_published_and_watchdog_is_notified(start_daemon):
     with Client(daemon.publish, timeout=60) as client:
         message = daemon.wait_until(client, lambda message: message["source"] == "missing")
         assert message["frame"] is None
-        assert "/dev/video987" in client.status()["source_detail"]
+        assert "/dev/video987" in client.get_status()["source_detail"]
         with pytest.raises(ValueError, match="no frame"):
             client.select((1, 1, 9, 9))
     assert daemon.stop() == 0
@@ -275,8 +275,8 @@ def test_blocked_subscriber_has_a_bounded_backlog(start_daemon, clip):
         blocked.subscribe(b"")
         blocked.connect(daemon.publish)
         blocked.recv()
-        frame_limit = client.status()["frames"] + 900
-        while (status := client.status())["frames"] < frame_limit:
+        frame_limit = client.get_status()["frames"] + 900
+        while (status := client.get_status())["frames"] < frame_limit:
             client.receive()
         backlog = 0
         while blocked.recv_json()["frame"] < status["frame"]:

@@ -1,9 +1,11 @@
 import os
+from unittest.mock import Mock
 
 import pytest
 
 from edgetrack import Box, MultiTracker, Tracker
 from edgetrack.daemon import target_store
+from edgetrack.daemon.event_log import EventLog
 from edgetrack.daemon.frame_loop import FrameLoop
 from edgetrack.daemon.target_store import TargetStore
 from edgetrack.multitarget.commands import execute_command
@@ -17,7 +19,7 @@ def open_store(tmp_path, make_frame):
     """Create a MultiTracker and its store, on the clock in `open_store.now`."""
 
     def open_store():
-        loop = FrameLoop("test", None, MultiTracker(), None, {})
+        loop = FrameLoop("test", None, MultiTracker(), None, {}, EventLog())
         store = TargetStore(tmp_path, loop, lambda: open_store.now)
         store.restore_targets()
         loop.multi_tracker.learn(make_frame(0, (1, BOX)))
@@ -181,3 +183,13 @@ def test_failed_save_appears_in_status(start_server, make_frame, tmp_path, edget
         client.receive()
     output = edgetrack("status", "--connect", server.publish, "--timeout", 60)[1]
     assert "a target is not saved: cannot write" in output
+
+
+def test_reselected_target_keeps_its_file_if_the_write_fails(open_store, monkeypatch):
+    targets, store = open_store()
+    targets.add_target(BOX, name="cat")
+    store.save_due_targets()
+    targets.add_target(BOX, name="cat")
+    monkeypatch.setattr(target_store, "write_atomically", Mock(side_effect=OSError("disk full")))
+    store.save_due_targets()
+    assert store.error == "disk full" and get_names(open_store()[0]) == {1: "cat"}

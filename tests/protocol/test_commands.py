@@ -35,7 +35,7 @@ def test_any_bytes_are_rejected_in_one_line_or_round_trip(head, attachments):
 
 
 def test_wire_tags_are_stable():
-    expected = "select load clear rename camera_motion save status events picture zone"
+    expected = "select load clear rename camera_motion save status events acknowledge picture zone"
     assert set(COMMAND_TYPES) == set(expected.split())
 
 

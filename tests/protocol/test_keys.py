@@ -19,7 +19,7 @@ def get_suggested_command(output):
 
 def is_rejected(daemon, keys=None):
     with Client(daemon.publish, daemon.control, keys=keys, timeout=0.25) as client:
-        for attempt in client.receive, client.picture, client.clear:
+        for attempt in client.receive, client.get_snapshot, client.clear:
             try:
                 attempt()
                 return False
@@ -42,14 +42,23 @@ def test_only_authorized_clients_receive_or_command(
 
     daemon = start_daemon(*clip[0], *make_tcp_flags(), "--box", "20,30,24,24", "--keys", camera)
     client = daemon.client(keys=laptop)
-    assert client.picture().jpeg and daemon.client(keys=camera).status()
+    assert client.get_snapshot().jpeg and daemon.client(keys=camera).get_status()
     assert is_rejected(daemon) and is_rejected(daemon, unauthorized)
-    assert len(client.status()["targets"]) == 1
+    assert len(client.get_status()["targets"]) == 1
     daemon.wait_until(client, lambda _: KeyStore.read(unauthorized).public_key in daemon.log)
 
     edgetrack("keys", "allow", KeyStore.read(unauthorized).public_key, "guest", "--keys", camera)
-    assert daemon.client(keys=unauthorized).status()
+    guest = daemon.client(keys=unauthorized)
+    assert guest.get_status()
     edgetrack("keys", "revoke", "guest", "--keys", camera)
+    with pytest.raises(TimeoutError):  # its open connections are closed
+        for _ in range(1000):
+            guest.receive(timeout=0.5)
+    guest.timeout = 0.25
+    with pytest.raises(TimeoutError):
+        guest.get_status()
+    client.receive()
+    assert client.receive()["frame"] >= client.get_status()["frame"] - 30
     assert is_rejected(daemon, unauthorized)
     assert daemon.stop() == 0 and KeyStore.read(camera).secret not in daemon.log
 

@@ -54,7 +54,7 @@ def test_lossless_recording_replays_identically(start_daemon, clip, edgetrack, t
         *flags, "--box", Box(*get_box(0)), "--record", directory, "--record-lossless"
     )
     client = daemon.client()
-    snapshot_index = client.picture().message["frame"]
+    snapshot_index = client.get_snapshot().message["frame"]
     daemon.wait_until(client, lambda message: message["frame"] > snapshot_index + 12)
     client.select(get_box(snapshot_index), frame=snapshot_index, name="late")
     daemon.wait_until(client, lambda message: len(message["targets"]) == 2)
@@ -62,7 +62,7 @@ def test_lossless_recording_replays_identically(start_daemon, clip, edgetrack, t
     client.clear(1)
     client.rename("renamed", name="late")
     client.report_camera_motion(shift=(1, 0))
-    cleared = client.status()["frame"]
+    cleared = client.get_status()["frame"]
     published = daemon.wait_until(client, lambda message: message["frame"] > cleared + 5)
     assert daemon.stop() == 0
 
@@ -222,3 +222,12 @@ def test_replay_of_a_time_range(make_frame, tmp_path, edgetrack, flags):
     (row,) = json.loads(edgetrack("replay", tmp_path, "--json", *flags)[1])["recordings"]
     assert row["frames"] == 15 and row["overlap"] > 0.7
     assert "between --start and --end" in edgetrack("replay", tmp_path, "--start", 9)[2]
+
+
+def test_file_with_the_next_segments_name_is_kept(make_frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "RETRY_SECONDS", 0)
+    writer = Recorder(tmp_path, 100, make_header(False))
+    (path := tmp_path / "00000001.edgerec").write_text("copied here")
+    add_frames(writer, make_frame, range(2))
+    flush_recorder(writer)
+    assert path.read_text() == "copied here" and len(list_segments(tmp_path)) == 2

@@ -122,7 +122,7 @@ def measure_growth(args: argparse.Namespace) -> None:
     """1,000 selections, spread over the frames. The first line's size is after 10 of them."""
     with run_daemon(BALLOON, f"--fps={args.fps}") as (client, pid):
         for selections in range(1011):
-            while (status := client.status())["frames"] < args.frames * selections / 1000:
+            while (status := client.get_status())["frames"] < args.frames * selections / 1000:
                 time.sleep(0.1)
             client.select(
                 SCENE.get_ground_truth(status["frame"]) or (300, 340, 60, 60), frame=status["frame"]

@@ -1,171 +1,166 @@
 """Mirrors a daemon's state to retained topics, and forwards its events."""
 
-import json
-import queue
+import logging
 import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
 
+from edgetrack.bridges.mqtt import topics
 from edgetrack.bridges.mqtt.broker import BrokerConnection
-from edgetrack.bridges.mqtt.topics import Topics, compute_digest
+from edgetrack.bridges.mqtt.discovery import Device
+from edgetrack.bridges.mqtt.outbox import Outbox, OutgoingEvent
+from edgetrack.bridges.mqtt.session import EXIT_TIMEOUT_SECONDS, Phase, Session
+from edgetrack.bridges.mqtt.states import StateFilter
 from edgetrack.client.client import Client
-from edgetrack.client.events import EventCursor
 from edgetrack.protocol.commands import ClearCommand, RenameCommand, SelectCommand, parse_command
 from edgetrack.protocol.messages import JsonObject
 
-SNAPSHOT_WIDTH = 640
-SNAPSHOT_EVENTS = "selected", "found", "zone_entered"
-EXIT_TIMEOUT_SECONDS = 2.0
+log = logging.getLogger(__name__)
+
+POLL_MS = 100
+# A cloned SD card has the original's host name and machine id, but not its board's serial number.
+HOST_ID_PATHS = "/etc/machine-id", "/sys/firmware/devicetree/base/serial-number"
+
+
+@dataclass(frozen=True)
+class BridgeOptions:
+    base_topic: str | None  # None derives it from the camera's name
+    discovery_prefix: str
+    position_interval: float
+    accepts_commands: bool
 
 
 class MqttBridge:
-    def __init__(
-        self,
-        client: Client,
-        broker: BrokerConnection,
-        topics: Topics,
-        *,
-        interval: float,
-        accept_commands: bool,
-    ) -> None:
-        self._client, self._broker, self._topics = client, broker, topics
-        self._interval, self._accept_commands = interval, accept_commands
-        self._availability_topic = f"{topics.base}/availability"
-        self._command_topic = f"{topics.base}/command"
-        # A constant id makes the broker send a dead session's will before this session starts.
-        self._mqtt = broker.create_client(
-            f"edgetrack-{compute_digest(socket.gethostname() + topics.base)}"
-        )
-        self._mqtt.will_set(self._availability_topic, "offline", qos=1, retain=True)
-        self._mqtt.on_connect, self._mqtt.on_message = self._on_connect, self._on_message
-        # From paho's thread: None for a new connection, then the broker's retained topics.
-        self._notifications: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._retained: dict[str, bytes] = {}  # what the broker has, as far as is known
-        self._snapshots: dict[str, bytes] = {}
+    def __init__(self, client: Client, broker: BrokerConnection, options: BridgeOptions) -> None:
+        self._client, self._broker, self._options = client, broker, options
+        self._owner_id = compute_owner_id(client)
+        # Bridges of one daemon to different brokers or topics each have a position.
+        consumer = topics.compute_digest(f"{broker.url} {options.base_topic}")
+        self._outbox = Outbox(client, f"mqtt-{consumer}")
+        self._state_filter = StateFilter()
+        self._session: Session | None = None
+        self._last_sent: OutgoingEvent | None = None  # in this session
+        self._camera = ""
+        self._is_displaced = False
+        self._snapshots: dict[str, bytes] = {}  # the newest, by topic
         self._discovery: tuple[object, dict[str, bytes]] = None, {}  # its inputs, and the result
-        self._cursor = EventCursor()
-        self._zones: list[str] = []
-        self._zone_key: object = None  # the run and zone revision of `_zones`
-        self._due_time = 0.0
+        self._position_time = 0.0  # when the next is due
 
-    def run(self, first_message: JsonObject, stop_event: threading.Event) -> None:
-        self._cursor.needs_backlog(first_message)  # events are kept from here until a connection
-        self._mqtt.loop_start()
+    def run(self, stop_event: threading.Event) -> None:
+        log.info("waiting for %s", self._client.publish)  # its messages have the camera's name
+        message_time = time.monotonic()
         try:
             while not stop_event.is_set():
-                try:
-                    message = self._client.receive()
-                    self._process_notifications()
-                    if self._mqtt.is_connected():
-                        self._forward_message(message)
-                except TimeoutError:
-                    self._process_notifications()
-                    self._publish_retained(self._availability_topic, b"offline")
+                if self._client.subscriber.poll(POLL_MS):
+                    self._forward_message(self._client.receive())
+                    message_time = time.monotonic()
+                if session := self._get_ready_session():
+                    if time.monotonic() - message_time > self._client.timeout:
+                        session.publish_values({topics.AVAILABILITY: b"offline"})
+                    self._send_events(session)
+            self._wait_for_delivery()
         finally:
-            info = self._mqtt.publish(self._availability_topic, "offline", qos=1, retain=True)
-            with suppress(RuntimeError):  # there is no connection, so the will applies
-                info.wait_for_publish(EXIT_TIMEOUT_SECONDS)
-            self._mqtt.disconnect()
-            self._mqtt.loop_stop()
+            if self._session:
+                self._session.close()
 
-    def _process_notifications(self) -> None:
-        while not self._notifications.empty():
-            if topic := self._notifications.get():
-                self._retained.setdefault(topic, b"")
-            else:  # the broker may have lost everything
-                self._retained = dict.fromkeys(self._retained, b"")
+    def _get_ready_session(self) -> Session | None:
+        if not self._session:
+            return None
+        self._session.update()
+        self._outbox.remove_delivered_events()
+        if self._session.phase is Phase.DISPLACED:
+            self._is_displaced = True
+            log.warning(
+                "another camera uses %s: give each its own `camera` setting",
+                self._session.device.base_topic,
+            )
+        if self._session.phase in (Phase.DISPLACED, Phase.DISCONNECTED):
+            self._start_session()
+        return self._session if self._session.phase is Phase.READY else None
+
+    def _start_session(self) -> None:
+        if self._session:
+            self._session.close()
+        options, suffix = self._options, self._owner_id[:6]
+        base_topic = options.base_topic or f"edgetrack/{topics.escape_level(self._camera)}"
+        device = Device(base_topic, self._camera, options.discovery_prefix)
+        fallback = replace(
+            device, base_topic=f"{base_topic}-{suffix}", name=f"{device.name} {suffix}"
+        )
+        self._session = Session(
+            self._broker,
+            fallback if self._is_displaced else device,
+            None if self._is_displaced else fallback,
+            self._owner_id,
+            self._execute_command if options.accepts_commands else None,
+        )
+        self._last_sent = None
 
     def _forward_message(self, message: JsonObject) -> None:
+        if message["camera"] != self._camera:
+            self._camera, self._is_displaced = message["camera"], False
+            self._start_session()
         # Positions go first: the rest may need a round trip to the daemon.
-        if is_due := (now := time.monotonic()) >= self._due_time:
-            self._due_time = max(self._due_time + self._interval, now + self._interval / 2)
+        if session := self._get_ready_session():
+            self._publish_positions(session, message)
+        entries = self._outbox.read_events(message)
+        for entry in entries:
+            self._snapshots |= entry.snapshots
+        snapshot_topics = list_snapshot_topics(message)
+        self._snapshots = {topic: self._snapshots.get(topic, b"") for topic in snapshot_topics}
+        events = [entry.event for entry in entries]
+        states = self._state_filter.compute_values(message, events, time.monotonic())
+        if session:
+            self._publish_state(session, message, states)
+
+    def _publish_positions(self, session: Session, message: JsonObject) -> None:
+        if (now := time.monotonic()) >= self._position_time:
+            interval = self._options.position_interval
+            self._position_time = max(self._position_time + interval, now + interval / 2)
             timing = {key: message[key] for key in ("frame", "time", "captured_ns", "published_ns")}
             for target in message["targets"]:
-                topic = f"{self._topics.get_target_topic(target)}/position"
-                self._mqtt.publish(topic, json.dumps(target | timing))
-        zone_key = message["run"], message["zone_revision"]
-        if zone_key != self._zone_key and message["source"] != "ended":
-            self._zones, self._zone_key = list(self._client.get_status()["zones"]), zone_key
-        events = self._client.get_new_events(message, self._cursor)
-        for event in events:
-            payload = json.dumps({"event_type": event["kind"], **event})
-            self._mqtt.publish(f"{self._topics.base}/events", payload, qos=1)
-        if is_due or events:
-            self._update_snapshots(message["targets"], events)
-            state = self._build_state(message)
-            for topic in self._retained.keys() - state.keys():
-                self._mqtt.publish(topic, b"", qos=1, retain=True)  # deletes it
-                del self._retained[topic]
-            for topic, value in state.items():
-                self._publish_retained(topic, value)
+                topic = f"{topics.get_target_topic(target)}/position"
+                session.publish_position(topic, target | timing)
 
-    def _update_snapshots(self, targets: list[JsonObject], events: list[JsonObject]) -> None:
-        event_ids = {event["id"] for event in events if event["kind"] in SNAPSHOT_EVENTS}
-        previous_snapshots, snapshots = self._snapshots, {}
-        for target in targets:
-            topic = f"{self._topics.get_target_topic(target)}/snapshot"
-            # After a restart of the bridge, a lost target keeps the broker's snapshot.
-            snapshots[topic] = previous_snapshots.get(topic, b"")
-            if target["box"] and (target["id"] in event_ids or not snapshots[topic]):
-                with suppress(ValueError):  # the target has disappeared since the message
-                    snapshot = self._client.request(
-                        "picture", id=target["id"], width=SNAPSHOT_WIDTH
-                    )
-                    snapshots[topic] = snapshot[1][0]
-        self._snapshots = snapshots
-
-    def _build_state(self, message: JsonObject) -> dict[str, bytes]:
-        topics, targets = self._topics, message["targets"]
-        discovery_key = [(target["id"], target["name"]) for target in targets], self._zones
-        if discovery_key != self._discovery[0]:
-            self._discovery = discovery_key, topics.build_discovery(targets, self._zones)
-        values = {
-            f"{topics.base}/source": message["source"],
-            f"{topics.base}/visible": sum(target["box"] is not None for target in targets),
-            **{f"{topics.get_target_topic(t)}/state": t["state"] for t in targets},
-            **{
-                topics.get_zone_topic(z): sum(z in t["zones"] for t in targets) for z in self._zones
-            },
-            self._availability_topic: "online",
-        }
-        state = {topic: str(value).encode() for topic, value in values.items()}
-        return self._discovery[1] | self._snapshots | state
-
-    def _publish_retained(self, topic: str, value: bytes) -> None:
-        if value and self._retained.get(topic) != value and self._mqtt.is_connected():
-            self._mqtt.publish(topic, value, retain=True)
-            self._retained[topic] = value
-
-    # The methods below run on paho's thread.
-
-    def _on_connect(
-        self, mqtt: Any, userdata: object, flags: object, reason: Any, _: object
+    def _publish_state(
+        self, session: Session, message: JsonObject, states: dict[str, bytes]
     ) -> None:
-        if reason.is_failure:
-            self._broker.log_error(str(reason))
-            return
-        self._broker.log_connection()
-        self._notifications.put(None)
-        # Subscribing delivers the retained topics, so that outdated ones can be deleted.
-        mqtt.subscribe([(topic, 0) for topic in self._topics.get_retained_filters()])
-        mqtt.unsubscribe(self._topics.get_retained_filters())
-        if self._accept_commands:
-            mqtt.subscribe(self._command_topic)
+        targets = [target for target in message["targets"] if not target["acquired"]]
+        zones = list(message["occupancy"])
+        key = session.device, [(target["id"], target["name"]) for target in targets], zones
+        if key != self._discovery[0]:
+            self._discovery = key, session.device.build_discovery(targets, zones)
+        for target in message["targets"]:  # one that was renamed, or selected before this bridge
+            topic = f"{topics.get_target_topic(target)}/snapshot"
+            if target["box"] and not self._snapshots[topic] and not session.has_value(topic):
+                self._snapshots[topic] = self._outbox.fetch_snapshot(target["id"])
+        # Snapshots precede states, so that an automation on a state reads them.
+        values = self._snapshots | states | {topics.AVAILABILITY: b"online"}
+        session.publish_discovery(self._discovery[1])
+        session.publish_values(values)
+        if message["frame"] is not None:  # the setting `box` has no target before that
+            session.delete_other_topics(values, self._discovery[1])
 
-    def _on_message(self, mqtt: Any, userdata: object, message: MQTTMessage) -> None:
-        if message.topic == self._command_topic:
-            if not message.retain:  # or it would be executed again at each connection
-                reply = self._execute_command(bytes(message.payload))
-                mqtt.publish(f"{self._topics.base}/reply", json.dumps(reply))
-        elif message.retain:
-            self._notifications.put(message.topic)
+    def _send_events(self, session: Session) -> None:
+        queue = reversed(self._outbox.queue)
+        for entry in reversed(list(takewhile(lambda each: each is not self._last_sent, queue))):
+            session.publish_event(entry)
+            self._last_sent = entry
+
+    def _wait_for_delivery(self) -> None:
+        """An event whose delivery the daemon has not stored would be sent again."""
+        deadline = time.monotonic() + EXIT_TIMEOUT_SECONDS
+        while self._get_ready_session() and self._outbox.queue and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def _execute_command(self, payload: bytes) -> JsonObject:
+        """Runs on paho's thread."""
         try:
             command, _ = parse_command([payload])
             if not isinstance(command, SelectCommand | ClearCommand | RenameCommand):
@@ -173,3 +168,20 @@ class MqttBridge:
             return {"ok": True, **self._client.request(**msgspec.to_builtins(command))[0]}
         except (ValueError, OSError) as error:
             return {"ok": False, "error": str(error)}
+
+
+def list_snapshot_topics(message: JsonObject) -> list[str]:
+    parents = [
+        *map(topics.get_zone_topic, message["occupancy"]),
+        *map(topics.get_target_topic, message["targets"]),
+    ]
+    return [topics.SNAPSHOT, *(f"{parent}/{topics.SNAPSHOT}" for parent in parents)]
+
+
+def compute_owner_id(client: Client) -> str:
+    """Identify this host's bridge of this daemon, across restarts of both."""
+    parts = [socket.gethostname(), str(client.publish)]
+    for path in HOST_ID_PATHS:
+        with suppress(OSError):
+            parts.append(Path(path).read_text())
+    return topics.compute_digest(" ".join(parts))
