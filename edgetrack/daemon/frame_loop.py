@@ -7,7 +7,6 @@ import threading
 import time
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import msgspec
 import zmq
@@ -35,11 +34,12 @@ log = logging.getLogger(__name__)
 
 DELIVERY_SECONDS = 0.0003
 TIMING_COUNT = 300
+HEALTH_CHECK_SECONDS = 0.2
 ACKNOWLEDGE_TIMEOUT_SECONDS = 0.5
+OK_STATUS = SourceStatus(SourceState.OK)
 
 
-@dataclass(frozen=True, slots=True)
-class LoopSnapshot:
+class LoopSnapshot(msgspec.Struct, frozen=True):
     """The frame loop's state between two frames. Any thread may read it."""
 
     message: FrameMessage
@@ -85,16 +85,20 @@ class FrameLoop:
     def run(self, stop_event: threading.Event, check_health: Callable[[], None]) -> None:
         """Run until a video ends, `stop_event` is set, or `check_health` raises."""
         heartbeat_time = time.monotonic() + HEARTBEAT_SECONDS
+        health_check_time = 0.0
+        descriptors = self.capture.fileno(), self.commands.fileno()
         try:
             while not stop_event.is_set() and not self._is_final:
                 timeout = max(heartbeat_time - time.monotonic(), 0)
-                descriptors = self.capture.fileno(), self.commands.fileno()
                 readable = select.select(descriptors, [], [], timeout)[0]
                 if descriptors[0] in readable or time.monotonic() >= heartbeat_time:
                     heartbeat_time = time.monotonic() + HEARTBEAT_SECONDS
                     self._run_step(self.capture.get_latest_frame())
-                self.commands.run_pending()
-                check_health()
+                if descriptors[1] in readable:
+                    self.commands.run_pending()
+                if time.monotonic() >= health_check_time:
+                    health_check_time = time.monotonic() + HEALTH_CHECK_SECONDS
+                    check_health()
         finally:
             self._is_snapshot_current.set()
             if not self._is_final:
@@ -134,7 +138,7 @@ class FrameLoop:
 
     def _run_step(self, frame: Frame | None) -> None:
         self._is_snapshot_current.clear()
-        self._source_status = SourceStatus(SourceState.OK) if frame else self.capture.status
+        self._source_status = OK_STATUS if frame else self.capture.status
         self._is_final = self._source_status.state is SourceState.ENDED
         if not frame:
             self._update_snapshot(self._publish_message())

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 FILE_NAME = re.compile(r"(?P<id>\d{1,16})-[0-9a-f]{6}-?(?P<name>.*)\.target")
 INITIAL_INTERVAL_SECONDS, MAX_INTERVAL_SECONDS = 10.0, 3600.0
 NEW_TARGET_BURST, NEW_TARGET_INTERVAL_SECONDS = 20, 300.0  # for a client that selects constantly
+CHECK_SECONDS = 0.25
 
 Executor = Callable[[Callable[[], Any]], Any]
 
@@ -73,9 +74,10 @@ class TargetStore:
 
     def run(self, stop_event: threading.Event) -> None:
         """`stop_event` must be set only after the frame loop has stopped."""
-        while not stop_event.wait(0.25):
-            with suppress(CancelledError):
-                self.save_due_targets(self._loop.commands.call)
+        while not stop_event.wait(CHECK_SECONDS):
+            if self._stored or self._loop.get_snapshot().message.targets:
+                with suppress(CancelledError):
+                    self.save_due_targets(self._loop.commands.call)
         self.save_due_targets(is_final=True)
 
     def save_due_targets(self, execute: Executor = operator.call, is_final: bool = False) -> None:

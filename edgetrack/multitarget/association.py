@@ -24,6 +24,8 @@ class OcclusionResolver:
 
     def update_associations(self, targets: Collection[Target], captured_ns: int) -> None:
         """After a frame, set each tracker's exclusion boxes and position prior."""
+        if not (targets or self._models or self._ambiguous_pairs):
+            return
         confident_boxes = {
             t: t.result.box for t in targets if t.result.box and t.result.state is State.TRACKING
         }

@@ -85,6 +85,8 @@ class EventDetector:
             for name, monitor in self._zone_monitors.items():
                 changes += (build_exit(name, visit, STOPPED) for visit in monitor.visits)
                 monitor.visits.clear()
+        if not changes:
+            return []
         first_number, self.event_count = self.event_count + 1, self.event_count + len(changes)
         return [
             Event(number, change.kind, time, frame, *change[1:])

@@ -1,13 +1,17 @@
 """The most recent frames, so that a target can be selected on a past frame."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import cv2
+import numpy as np
+from msgspec import Struct
 
 from edgetrack.core.array_types import Image
+from edgetrack.kernels.downscaling import halve_to_i420
 from edgetrack.sources.source import Frame
+from edgetrack.tracking.tracker import MAX_FRAME_SIZE
 
 BUFFER_SECONDS = 3.0
 MARGIN_SECONDS = 0.25  # for the command's own latency
@@ -15,8 +19,7 @@ DEFAULT_FRAME_COUNT = 100  # in that time, at 30 fps
 FULL_FRAME_COUNT = 3
 
 
-@dataclass(frozen=True)
-class FrameBuffer:
+class FrameBuffer(Struct, frozen=True):
     """The newest frames unmodified, and all as YUV 4:2:0, downscaled to fit `capacity_mb`.
 
     It is immutable, so any thread may read it.
@@ -34,9 +37,10 @@ class FrameBuffer:
         return self._full_frames[-1]
 
     def with_frame(self, frame: Frame) -> "FrameBuffer":
-        if self._full_frames and frame.size != self.newest.size:
+        size = frame.size
+        if self._full_frames and size != self._full_frames[-1].size:
             return FrameBuffer(self.capacity_mb).with_frame(frame)
-        capacity = 1e6 * (self.capacity_mb or get_default_capacity_mb(*frame.size))
+        capacity = 1e6 * (self.capacity_mb or get_default_capacity_mb(*size))
         image, frames = self._downscale(frame, capacity), self._downscaled_frames
         byte_count, start = self._byte_count + image.nbytes, 0
         oldest_ns = frame.captured_ns - (BUFFER_SECONDS + MARGIN_SECONDS) * 1e9
@@ -83,9 +87,14 @@ class FrameBuffer:
         frame_bytes = capacity / max(fps * (BUFFER_SECONDS + MARGIN_SECONDS), DEFAULT_FRAME_COUNT)
         divisor = math.ceil(math.sqrt(1.5 * width * height / frame_bytes))
         size = max(width // divisor // 2, 1) * 2, max(height // divisor // 2, 1) * 2  # even
-        image = frame.image if size == (width, height) else cv2.resize(frame.image, size)
+        image = frame.image
+        is_halved = image.shape == (2 * size[1], 2 * size[0], 3)  # as by default
+        if is_halved and image.flags.c_contiguous and width <= MAX_FRAME_SIZE:
+            halve_to_i420(image, output := np.empty((size[1] * 3 // 2, size[0]), np.uint8))
+            return output
+        image = image if size == (width, height) else cast(Image, cv2.resize(image, size))
         if image.ndim == 2:
-            image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+            image = cast(Image, cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
         return cast(Image, cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420))
 
 

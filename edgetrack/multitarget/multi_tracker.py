@@ -98,12 +98,15 @@ class MultiTracker:
         return states
 
     def locate(self, frame: Frame) -> None:
-        self._run_tasks([partial(target.locate, frame) for target in self.active_targets.values()])
+        if targets := self.active_targets.values():
+            self._run_tasks([partial(target.locate, frame) for target in targets])
 
     def learn(self, frame: Frame) -> None:
         """Do the work that the frame's results do not depend on."""
-        tasks = [target.tracker.learn for target in self.active_targets.values()]
-        self._run_tasks([*tasks, partial(self._buffer_frame, frame)])
+        if tasks := [target.tracker.learn for target in self.active_targets.values()]:
+            self._run_tasks([*tasks, partial(self._buffer_frame, frame)])
+        else:
+            self._buffer_frame(frame)
         self._update_targets(frame)
 
     def get_target_states(self, size: tuple[int, int] | None) -> list[TargetState]:

@@ -1,7 +1,7 @@
 """Measure a real daemon at 640x480 over loopback TCP. Run it on a quiet Linux computer.
 
-python tools/measure_daemon.py         # all but growth, in about two minutes
-python tools/measure_daemon.py growth  # 17 minutes or more
+python -m tools.benchmarks.measure_daemon         # all but growth, in about two minutes
+python -m tools.benchmarks.measure_daemon growth  # 17 minutes or more
 """
 
 import argparse
@@ -89,21 +89,24 @@ def measure_latency(args: argparse.Namespace) -> None:
             print(f"capture to subscriber, {title}: {format_percentiles(latencies)}")
 
 
-def measure_cpu_fraction(pid: int, seconds: float) -> float:
-    before = read_cpu_seconds(pid)
-    time.sleep(seconds)
-    return (read_cpu_seconds(pid) - before) / seconds
-
-
 def measure_idle(args: argparse.Namespace) -> None:
+    """The processes run at the same time, so that other load on the host affects all alike."""
     command = [sys.executable, "-c", CAPTURE_ALONE]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process,
+        run_daemon() as (_, subscribed_pid),
+        run_daemon() as (client, unsubscribed_pid),
+    ):
         process.stdout.readline()
-        capture = measure_cpu_fraction(process.pid, args.seconds)
+        client.close()
+        time.sleep(4)  # until the frame buffers are full
+        pids = process.pid, subscribed_pid, unsubscribed_pid
+        start_seconds = np.array([read_cpu_seconds(pid) for pid in pids])
+        time.sleep(args.seconds)
+        capture, *daemons = ([read_cpu_seconds(pid) for pid in pids] - start_seconds) / args.seconds
         process.communicate(b"\n")
-    with run_daemon() as (_, pid):
-        daemon = measure_cpu_fraction(pid, args.seconds)
-    print(f"no target: {daemon:.2%} of a core, {daemon - capture:.2%} beyond capture")
+    for title, daemon in zip(("one subscriber", "no subscriber"), daemons, strict=True):
+        print(f"no target, {title}: {daemon:.2%} of a core, {daemon - capture:.2%} beyond capture")
 
 
 def measure_memory(args: argparse.Namespace) -> None:

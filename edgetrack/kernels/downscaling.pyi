@@ -1,0 +1,3 @@
+from edgetrack.core.array_types import Image
+
+def halve_to_i420(image: Image, out: Image) -> None: ...
