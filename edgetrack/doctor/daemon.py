@@ -38,7 +38,7 @@ def check_daemon(file: Path | None, flags: Mapping[str, Any]) -> Iterator[CheckR
     directories = filter(None, [settings.state_dir, settings.record, settings.clips])
     yield from map(check_directory, directories)
     if status and status["camera"] == settings.camera and "source" not in flags:
-        yield report_running_daemon(settings, status)
+        yield from report_running_daemon(settings, status)
     else:
         status = None
         yield check_ports(settings)
@@ -49,7 +49,7 @@ def check_unconfigured(flags: Mapping[str, Any]) -> Iterator[CheckResult]:
     """Without a source, check the daemon on these ports, or else every attached camera."""
     settings = load_settings(None, {"source": "any", **flags})
     if status := get_running_status(settings):
-        yield report_running_daemon(settings, status)
+        yield from report_running_daemon(settings, status)
         yield report_running_source(status)
         return
     yield check_ports(settings)
@@ -93,8 +93,10 @@ def get_running_status(settings: Settings) -> JsonObject | None:
         return None
 
 
-def report_running_daemon(settings: Settings, status: JsonObject) -> CheckResult:
-    return CheckResult("ports", f"the daemon {status['camera']!r} answers on {settings.control}")
+def report_running_daemon(settings: Settings, status: JsonObject) -> Iterator[CheckResult]:
+    yield CheckResult("ports", f"the daemon {status['camera']!r} answers on {settings.control}")
+    for warning in status.get("warnings", []):
+        yield CheckResult("storage", warning, SETTINGS_FIX)
 
 
 def report_running_source(status: JsonObject) -> CheckResult:

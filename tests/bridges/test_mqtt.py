@@ -77,6 +77,7 @@ class Broker:
 
     def get_entities(self):
         configs = {k: v for k, v in self.values.items() if k.startswith("homeassistant/") and v}
+        configs.pop("homeassistant/status", None)
         assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", k) for k in configs)
         return {(k.split("/")[1], json.loads(v)["name"]): json.loads(v) for k, v in configs.items()}
 
@@ -170,6 +171,8 @@ def test_restarts_of_broker_bridge_and_daemon(broker, daemon, connect_bridge, wa
     daemon.wait_until(client, lambda message: message["event_count"] == 2 and not message["events"])
     broker.start()
     broker.wait_for("targets/cat/state", b"tracking")
+    assert not broker.events, "they wait for Home Assistant to reconnect"
+    broker.client.publish("homeassistant/status", "online")
     wait_until(lambda: len(broker.events) == 2)
     assert [event["kind"] for event in broker.events] == ["selected", "zone_entered"]
     assert all(event["has_snapshot"] for event in broker.events)

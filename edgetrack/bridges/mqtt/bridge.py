@@ -63,7 +63,8 @@ class MqttBridge:
                 if session := self._get_ready_session():
                     if time.monotonic() - message_time > self._client.timeout:
                         session.publish_values({topics.AVAILABILITY: b"offline"})
-                    self._send_events(session)
+                    if session.accepts_events:
+                        self._send_events(session)
             self._wait_for_delivery()
         finally:
             if self._session:
@@ -155,6 +156,8 @@ class MqttBridge:
 
     def _wait_for_delivery(self) -> None:
         """An event whose delivery the daemon has not stored would be sent again."""
+        if session := self._get_ready_session():
+            self._send_events(session)
         deadline = time.monotonic() + EXIT_TIMEOUT_SECONDS
         while self._get_ready_session() and self._outbox.queue and time.monotonic() < deadline:
             time.sleep(0.01)

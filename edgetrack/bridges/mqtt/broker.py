@@ -86,9 +86,11 @@ class BrokerConnection:
             log.warning("%s: %s; retrying", self.url, reason)
         self._last_error = reason
 
-    def log_connection(self) -> None:
-        self._last_error = ""
+    def log_connection(self) -> bool:
+        """Return whether this ends an outage."""
+        had_error, self._last_error = bool(self._last_error), ""
         log.info("connected to %s", self.url)
+        return had_error
 
 
 def disable_nagle(client: Client, userdata: object, connection: Any) -> None:

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 SETTLING_SECONDS = 0.3  # MQTT does not mark the end of the retained messages
 EXIT_TIMEOUT_SECONDS = 2.0
+# Home Assistant retries every 10 s with a clean session, so it would miss earlier events.
+BIRTH_TIMEOUT_SECONDS = 15.0
 
 
 class Phase(Enum):
@@ -58,7 +60,9 @@ class Session:
         self._unacknowledged: dict[int, OutgoingEvent] = {}  # by MQTT's packet id
         self._callbacks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()  # from paho
         self._deadline = math.inf  # of the phase
-        self._was_connected = False
+        self._was_connected = self._is_closed = False
+        self._birth_topic = f"{device.discovery_prefix}/status"
+        self._events_time = 0.0  # until which events are withheld
         # A constant id makes the broker send a dead session's will before this session starts.
         client_id = f"edgetrack-{topics.compute_digest(owner_id + device.base_topic)}"
         self._mqtt = mqtt = broker.create_client(client_id)
@@ -70,6 +74,11 @@ class Session:
 
     def get_topic(self, relative_topic: str) -> str:
         return f"{self.device.base_topic}/{relative_topic}"
+
+    @property
+    def accepts_events(self) -> bool:
+        """After a broker's outage, not before Home Assistant has had time to reconnect."""
+        return time.monotonic() >= self._events_time
 
     def has_value(self, relative_topic: str) -> bool:
         return bool(self._retained.get(self.get_topic(relative_topic)))
@@ -86,6 +95,7 @@ class Session:
                 self._finish_claim()
 
     def close(self) -> None:
+        self._is_closed = True
         if self.phase is Phase.READY:
             topic = self.get_topic(topics.AVAILABILITY)
             with suppress(RuntimeError):  # there is no connection, so the will applies
@@ -191,11 +201,15 @@ class Session:
             self._broker.log_error(str(reason))
             return
         self._was_connected = True
-        self._broker.log_connection()
-        mqtt.subscribe([(topic, 0) for topic in self._filters])
+        filters = self._filters.copy()
+        if self._broker.log_connection() and self.device.discovery_prefix:
+            self._events_time = time.monotonic() + BIRTH_TIMEOUT_SECONDS
+            filters.append(self._birth_topic)
+        mqtt.subscribe([(topic, 0) for topic in filters])
 
     def _on_disconnect(self, mqtt: Any, *unused: object) -> None:
-        if self._was_connected:  # the next session reads the broker's state again
+        if self._was_connected and not self._is_closed:  # the next session reads the state again
+            self._broker.log_error("the connection was lost")
             self._callbacks.put(self._handle_disconnection)
             mqtt.disconnect()
 
@@ -207,7 +221,10 @@ class Session:
 
     def _on_message(self, mqtt: Any, _: object, message: MQTTMessage) -> None:
         topic, payload = message.topic, bytes(message.payload)
-        if topic != self.get_topic(topics.COMMAND):
+        if topic == self._birth_topic:
+            if payload == b"online" and not message.retain:
+                self._events_time = 0.0
+        elif topic != self.get_topic(topics.COMMAND):
             self._callbacks.put(partial(self._handle_message, topic, payload, message.retain))
         elif self._execute_command and not message.retain:  # or each connection would repeat it
             mqtt.publish(self.get_topic(topics.REPLY), json.dumps(self._execute_command(payload)))
