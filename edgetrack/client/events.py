@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from edgetrack.core.validation import parse_argument, parse_optional_index, parse_optional_name
 from edgetrack.protocol.messages import STOPPED, JsonObject
+
+ACKNOWLEDGEMENT_BURST = 50  # for each message; in a longer backlog, one in so many is sent
 
 
 class EventReader:
@@ -26,9 +27,12 @@ class EventReader:
         self._consumer: str | None = parse_argument("consumer", consumer, parse_optional_name)
         self._entries: dict[tuple[int, str], JsonObject] = {}  # that have no exit yet
         self._unsent_position: JsonObject = {}
+        self._acknowledgement_count = 0  # since the last message
+        self._has_failed = False  # then only the next message causes a retry
 
     def read_events(self, message: JsonObject) -> list[JsonObject]:
         """Return the unread events up to `message`. A TimeoutError changes nothing."""
+        self._acknowledgement_count, self._has_failed = 0, False
         self._send_position()
         run, offset = message["run"], message.get("event_offset", 0)
         after, reply = self._find_position(message, offset), message
@@ -55,16 +59,18 @@ class EventReader:
     def acknowledge(self, number: int, run: str | None) -> None:
         """Store the consumer's position: `number` was read while `self.run` was `run`."""
         if self._consumer and number:
-            has_failed = bool(self._unsent_position)  # then only the next message causes a retry
             self._unsent_position = {"number": number, "run": run}
-            if not has_failed:
+            self._acknowledgement_count = count = self._acknowledgement_count + 1
+            if count < ACKNOWLEDGEMENT_BURST or count % ACKNOWLEDGEMENT_BURST == 0:
                 self._send_position()
 
     def _send_position(self) -> None:
-        if self._unsent_position:
-            with suppress(TimeoutError, ValueError):
+        if self._unsent_position and not self._has_failed:
+            try:
                 self._request("acknowledge", consumer=self._consumer, **self._unsent_position)
                 self._unsent_position = {}
+            except (TimeoutError, ValueError):
+                self._has_failed = True
 
     def _find_position(self, message: JsonObject, offset: int) -> int:
         if self._after is None:
