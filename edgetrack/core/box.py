@@ -25,6 +25,11 @@ class Box(NamedTuple):
     @classmethod
     def from_values(cls, numbers: Iterable[float]) -> "Box":
         """A user's four numbers as a box; ValueError says why they are not one."""
+        if type(numbers) is Box:  # MultiTracker passes each target's box to every other tracker
+            x, y, w, h = numbers
+            is_float = type(x) is type(y) is type(w) is type(h) is float
+            if is_float and w > 0 and h > 0 and math.isfinite(x + y + w + h):
+                return numbers
         try:
             if isinstance(numbers, str | bytes):
                 raise TypeError
