@@ -9,7 +9,7 @@ from edgetrack.client.client import Client
 from edgetrack.protocol.messages import JsonObject
 
 
-def poll_clients(clients: Iterable[Client]) -> Iterator[tuple[Client, JsonObject | None]]:
+def watch(clients: Iterable[Client]) -> Iterator[tuple[Client, JsonObject | None]]:
     """Yield each client's messages as they arrive, indefinitely.
 
     The message is None each time that a daemon has been silent for its client's timeout.
@@ -27,4 +27,4 @@ def poll_clients(clients: Iterable[Client]) -> Iterator[tuple[Client, JsonObject
                 yield client, message
 
 
-watch = poll_clients  # the public name
+poll_clients = watch  # only for cli/watch.py
