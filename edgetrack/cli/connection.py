@@ -1,13 +1,10 @@
 """The options that every client command shares."""
 
 import argparse
-from pathlib import Path
 
 from edgetrack.client.client import DEFAULT_TIMEOUT_SECONDS, Client
-from edgetrack.core.output_paths import prepare_output_files
 from edgetrack.core.validation import Validator, make_number_parser
 from edgetrack.protocol.endpoints import DEFAULT_PUBLISH, LOOPBACK_HOST
-from edgetrack.protocol.keys import get_default_keys_path
 
 
 def add_connection_arguments(parser: argparse.ArgumentParser, several: bool = False) -> None:
@@ -31,11 +28,6 @@ def add_connection_arguments(parser: argparse.ArgumentParser, several: bool = Fa
             help=f"seconds to wait for it ({DEFAULT_TIMEOUT_SECONDS})",
         )
     group.add_argument("--keys", metavar="FILE", help="the key file (that of `edgetrack keys`)")
-
-
-def prepare_output_file(args: argparse.Namespace, path: Path) -> None:
-    """The key file is a client's only input."""
-    prepare_output_files([path], [Path(args.keys or get_default_keys_path())])
 
 
 def create_client(args: argparse.Namespace) -> Client:

@@ -3,13 +3,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
+from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.client.client import Client
 from edgetrack.client.formatting import format_message
 from edgetrack.core.box import Box
+from edgetrack.core.output_paths import has_content, prepare_output_files, stage_output
 from edgetrack.core.result import Result, State
-from edgetrack.imaging.drawing import VideoWriter, annotate_frame
+from edgetrack.imaging.drawing import VideoWriter, annotate_frame, check_video_suffix
 from edgetrack.protocol.messages import JsonObject
 from edgetrack.sources.synthetic import SyntheticSequence
 
@@ -19,15 +22,23 @@ TIMEOUT_SECONDS = 30  # a small Pi takes a while to load OpenCV
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: edgetrack demo --output demo.mp4"
     parser.add_argument(
-        "--output", type=Path, default="demo.mp4", metavar="CLIP", help="the clip (demo.mp4)"
+        "--output", type=Path, metavar="CLIP", help="the clip (demo.mp4, then demo-2.mp4)"
     )
+    add_overwrite_argument(parser)
     parser.add_argument("--fps", default="30", metavar="N", help="how fast the scene plays (30)")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
+    output_path = args.output or _choose_output_path(args.overwrite)
+    check_video_suffix(output_path)
+    prepare_output_files([output_path], [], args.overwrite)
     scene = SyntheticSequence()
-    print("Following a balloon, which sinks behind a ridge and rises somewhere else.", flush=True)
-    with VideoWriter(args.output, scene.fps) as clip, tempfile.TemporaryDirectory() as directory:
+    print("Tracking a balloon, which sinks behind a ridge and rises somewhere else.", flush=True)
+    with (
+        stage_output(output_path) as staged_path,
+        VideoWriter(staged_path, scene.fps) as clip,
+        tempfile.TemporaryDirectory() as directory,
+    ):
         client = Client(f"ipc://{directory}/boxes", timeout=TIMEOUT_SECONDS, newest=False)
         command = [
             "run",
@@ -40,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             try:
                 while not client.subscriber.poll(100):
                     if daemon.poll() is not None:
-                        return 1  # it has printed the error
+                        sys.exit(1)  # it has printed the error
                 ious = write_demo_video(client, scene, clip)
             finally:
                 daemon.terminate()
@@ -48,8 +59,12 @@ def run(args: argparse.Namespace) -> int:
     print(
         f"The box was on the balloon in {success_count} of the {len(ious)} frames that showed it."
     )
-    print(f"Look at {args.output}.")
-    return 0
+    print(f"Look at {output_path}.")
+
+
+def _choose_output_path(overwrite: bool) -> Path:
+    paths = (Path(f"demo-{number}.mp4" if number > 1 else "demo.mp4") for number in count(1))
+    return next(path for path in paths if overwrite or not has_content(path))
 
 
 def write_demo_video(
@@ -62,7 +77,8 @@ def write_demo_video(
         for target in message["targets"]:
             box = Box(*target["box"]) if target["box"] else None
             result = Result(State(target["state"]), box, target["confidence"])
-            clip.write(annotate_frame(scene.render_image(index), result, caption=f"frame {index}"))
+            image = annotate_frame(scene.render_image(index), result, caption=f"frame {index}")
+            clip.write(image, index / scene.fps)
             if ground_truth := scene.get_ground_truth(index):
                 ious.append(ground_truth.iou(box) if box else 0.0)
             if result.state != last_state or index % 30 == 0:

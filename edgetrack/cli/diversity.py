@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from edgetrack.cli import job_arguments
+from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.core.output_paths import prepare_output_files
 from edgetrack.replay.baseline import DIVERSITY, Baseline
 from edgetrack.replay.datasets.discovery import find_sequences
@@ -53,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print JSON instead of tables")
     output.add_argument("--out", type=Path, metavar="DIR", help="write JSON, CSV and plots")
+    add_overwrite_argument(output)
     job_arguments.add_baseline_arguments(parser)
     job_arguments.add_runner_arguments(parser)
 
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         inputs = (path for sequence in sequences for path in sequence.frame_loader.list_files())
         outputs = report.list_output_files(experiment, args.out)
-        prepare_output_files(outputs, chain([args.baseline], inputs))
+        prepare_output_files(outputs, chain([args.baseline, args.labels], inputs), args.overwrite)
     experiment.run(
         evaluate_views if args.tracker else evaluate_ferns,
         sequences,

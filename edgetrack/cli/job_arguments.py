@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from edgetrack.cli.errors import print_error
 from edgetrack.replay.jobs import JobRunner
 from edgetrack.replay.tables import replace_control_characters
 
@@ -78,9 +79,8 @@ def add_baseline_arguments(parser: argparse.ArgumentParser) -> None:
 
 def report_errors(errors: Iterable[object]) -> int:
     """Print each error once, and return 1 if there is any."""
-    lines = dict.fromkeys(
-        f"edgetrack: {replace_control_characters(str(error))}\n" for error in errors
-    )
+    messages = dict.fromkeys(replace_control_characters(str(error)) for error in errors)
     sys.stdout.flush()
-    sys.stderr.writelines(lines)
-    return int(bool(lines))
+    for message in messages:
+        print_error(message)
+    return int(bool(messages))

@@ -7,11 +7,14 @@ Only the chosen one is imported, so that clients start without NumPy or OpenCV.
 import argparse
 import os
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
+from edgetrack.cli.errors import parse_path_argument, print_error
 from edgetrack.core.validation import redact_secrets
 
 COMMANDS: dict[str, str] = {
@@ -42,7 +45,8 @@ COMMANDS: dict[str, str] = {
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        # Or the box -5,10,40,40 would be taken for an option.
+        self.register("type", Path, parse_path_argument)
+        # Otherwise the box -5,10,40,40 would be parsed as an option.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
@@ -72,13 +76,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv or ["--help"])
+    # An exception lets the outputs close, and the staged ones be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return args.run(args) or 0
     except BrokenPipeError:  # as in `edgetrack watch | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError) as error:
-        print(f"edgetrack: {error}", file=sys.stderr)
+        print_error(error)
         return getattr(error, "exit_status", 1)
     except KeyboardInterrupt:
         return 130

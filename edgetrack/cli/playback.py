@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
@@ -11,11 +11,13 @@ from tqdm import tqdm
 
 from edgetrack.cli.connection import make_argument_type
 from edgetrack.core.array_types import Image
+from edgetrack.core.output_paths import stage_output
 from edgetrack.core.validation import make_number_parser
-from edgetrack.imaging.drawing import WHITE, VideoWriter, draw_box, draw_text
+from edgetrack.imaging.drawing import WHITE, VideoWriter, check_video_suffix, draw_box, draw_text
 from edgetrack.multitarget.annotation import annotate_targets
 from edgetrack.protocol.messages import JsonObject
 from edgetrack.recording.player import (
+    RecordingClock,
     ReplayComparison,
     ReplayedFrame,
     get_boxes_by_id,
@@ -24,13 +26,12 @@ from edgetrack.recording.player import (
 )
 from edgetrack.replay.tables import format_table, replace_control_characters, write_csv
 from edgetrack.replay.tracker_spec import TrackerSpec
+from edgetrack.sources.settings import DEFAULT_FPS
 
 GROUND_TRUTH_OPTIONS = (
     "labels box origin variant results realtime output report maps baseline "
     "seeds multi_start calibration"
 )
-
-MAX_VIDEO_GAP_SECONDS = 2.0
 
 
 def parse_time(text: str) -> datetime | float:
@@ -56,15 +57,21 @@ def run(args: argparse.Namespace) -> int:
     specs = list(map(TrackerSpec.parse_builtin, args.tracker)) if args.tracker else [None]
     if args.video and len(args.paths) * len(specs) > 1:
         raise ValueError("--video shows one recording with one tracker")
-    rows = [
-        row
-        for directory in args.paths
-        for spec in specs
-        for row in compare_recording(directory, spec, args)
-    ]
-    if not rows:
-        suffix = "" if args.start is args.end is None else " between --start and --end"
-        raise ValueError(f"{args.paths[0]} contains no complete frame{suffix}")
+    with ExitStack() as stack:
+        clip = None
+        if args.video:
+            check_video_suffix(args.video)
+            staged_path = stack.enter_context(stage_output(args.video))
+            clip = stack.enter_context(VideoWriter(staged_path, DEFAULT_FPS))
+        rows = [
+            row
+            for directory in args.paths
+            for spec in specs
+            for row in compare_recording(directory, spec, args, clip)
+        ]
+        if not rows:
+            suffix = "" if args.start is args.end is None else " between --start and --end"
+            raise ValueError(f"{args.paths[0]} contains no complete frame{suffix}")
     if args.csv:
         write_csv(args.csv, rows)
     table = [[key.replace("_", " ") for key in rows[0]]]
@@ -77,23 +84,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def compare_recording(
-    directory: Path, spec: TrackerSpec | None, args: argparse.Namespace
+    directory: Path, spec: TrackerSpec | None, args: argparse.Namespace, clip: VideoWriter | None
 ) -> Iterator[JsonObject]:
     overrides = {"tracker": spec.name, "tracker_settings": spec.settings} if spec else {}
     comparisons: dict[str, ReplayComparison] = {}
-    time, previous_ns = 0.0, 0
-    with VideoWriter(args.video, 30) if args.video else nullcontext() as clip:
-        frames = replay_recording(directory, args.start, args.end, **overrides)
-        for step in tqdm(frames, unit=" frames", leave=False, disable=None):
-            comparisons.setdefault(step.run.header.run, ReplayComparison(step.run)).add_frame(step)
-            if clip:
-                interval = (step.frame.captured_ns - previous_ns) / 1e9 if previous_ns else 0
-                # Gaps, as between runs, are shortened.
-                time += (
-                    interval if 0 <= interval <= MAX_VIDEO_GAP_SECONDS else MAX_VIDEO_GAP_SECONDS
-                )
-                previous_ns = step.frame.captured_ns
-                clip.write(draw_comparison(step), time)
+    clock = RecordingClock()
+    frames = replay_recording(directory, args.start, args.end, **overrides)
+    for step in tqdm(frames, unit=" frames", leave=False, disable=None):
+        run_id = step.run.header.run
+        comparisons.setdefault(run_id, ReplayComparison(step.run)).add_frame(step)
+        if clip:
+            clip.write(draw_comparison(step), clock.get_video_time(run_id, step.frame.captured_ns))
     title = spec.display_name if spec else "as recorded"
     for comparison in comparisons.values():
         yield {"name": str(directory), "tracker": title, **comparison.get_summary()}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edgetrack.cli import job_arguments, playback
 from edgetrack.cli.job_arguments import parse_positive_float, parse_seed_count
+from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.core.output_paths import prepare_output_files
 from edgetrack.core.validation import parse_box
 from edgetrack.replay.baseline import ACCURACY, Baseline
@@ -38,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--realtime", type=parse_positive_float, metavar="FPS", help="drop frames while busy")
     add("--slowdown", type=parse_positive_float, metavar="N", help="simulate N times the latency")
 
-    add = parser.add_argument_group("output").add_argument
+    output_group = parser.add_argument_group("output")
+    add = output_group.add_argument
     add("--json", action="store_true", help="print every metric as JSON")
     add("--calibration", action="store_true", help="print the hit rate by tenth of confidence")
     add("--csv", type=Path, metavar="FILE", help="write every metric as CSV")
@@ -46,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", type=Path, metavar="FILE", help="write an HTML page of plots and failures")
     add("--video", type=Path, metavar="PATH", help="write a clip (.mp4), or a directory of them")
     add("--maps", action="store_true", help="add the confidence maps and curve to the clip")
+    add_overwrite_argument(output_group)
 
     playback.add_arguments(parser)
     job_arguments.add_baseline_arguments(parser)
@@ -60,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("give --labels or --box, not both")
     if any(map(playback.is_recording, args.paths)):
         inputs = (file for path in args.paths for file in path.glob("*.edgerec"))
-        prepare_output_files([args.csv, args.video], inputs)
+        prepare_output_files([args.csv, args.video], inputs, args.overwrite)
         return playback.run(args)
     if args.start is not None or args.end is not None:
         raise ValueError("--start and --end apply only to a recording")
@@ -69,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
     evaluator = _create_evaluator(args, errors)
     prepare_output_files(
         chain([args.csv, args.report], evaluator.list_output_files()),
-        chain([args.baseline], evaluator.list_input_files()),
+        chain([args.baseline, args.labels], evaluator.list_input_files()),
+        args.overwrite,
     )
     runner = job_arguments.create_runner(args)
     evaluation = evaluator.evaluate(runner)

@@ -6,6 +6,7 @@ from collections import deque
 from functools import partial
 from pathlib import Path
 
+from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.cli.ui import open_listener, parse_port
 from edgetrack.core.output_paths import prepare_output_files
 from edgetrack.offline.keyframes import make_keyframes, parse_selection, show_progress
@@ -15,7 +16,7 @@ from edgetrack.offline.session import Session
 from edgetrack.offline.tracking import track_video
 from edgetrack.protocol.rows import FORMATTERS, STANDARD_OUTPUT
 from edgetrack.recording.format import list_segments
-from edgetrack.sources.files import list_image_paths
+from edgetrack.sources.files import IMAGE_SUFFIXES, list_image_paths
 from edgetrack.sources.seekable_reader import SeekableReader
 from edgetrack.sources.settings import DEFAULT_FPS
 
@@ -46,12 +47,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=summary,
         )
     group.add_argument("--port", type=parse_port, help="the page's port (8555, or any free one)")
-    add = parser.add_argument_group("output", "The default is CSV on stdout.").add_argument
+    group = parser.add_argument_group("output", "The default is CSV on stdout.")
+    add = group.add_argument
     add("--csv", type=Path, metavar="FILE", help="a row for each target in each frame")
     add("--jsonl", type=Path, metavar="FILE", help="the same rows as JSON Lines")
     add("--mot", type=Path, metavar="FILE", help="the boxes as MOTChallenge text")
     add("--video", type=Path, metavar="FILE", help="the video with the boxes drawn (.mp4)")
     add("--plot", type=Path, metavar="FILE", help="paths, and position against time (.png)")
+    add_overwrite_argument(group)
 
 
 def _tag_selection(kind: str, text: str) -> tuple[str, str]:
@@ -68,9 +71,12 @@ def run(args: argparse.Namespace) -> None:
     outputs = Outputs(row_paths, args.video, args.plot)
     if not outputs.paths and (selections or segments):
         outputs = Outputs({"csv": STANDARD_OUTPUT})
+    for path in outputs.paths:
+        if path.suffix.lower() in IMAGE_SUFFIXES and path.resolve().parent == args.path.resolve():
+            raise ValueError(f"{path} would become a frame of {args.path}; write it elsewhere")
     inputs = segments or (list_image_paths(args.path) if is_directory else [args.path])
     saved_targets = [value for *_, value in selections if isinstance(value, Path)]
-    prepare_output_files(outputs.paths, inputs + saved_targets)
+    prepare_output_files(outputs.paths, inputs + saved_targets, args.overwrite)
     if segments:
         frames = read_recorded_frames(args.path, outputs.needs_images)
         outputs.write_frames(show_progress(frames, "reading", None), DEFAULT_FPS)

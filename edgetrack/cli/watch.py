@@ -8,12 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from edgetrack.cli.connection import add_connection_arguments, parse_timeout, prepare_output_file
+from edgetrack.cli.connection import add_connection_arguments, parse_timeout
+from edgetrack.cli.output_arguments import add_overwrite_argument, prepare_client_output
 from edgetrack.client.client import Client
 from edgetrack.client.formatting import format_message
-from edgetrack.client.polling import poll_clients
+from edgetrack.client.polling import watch
+from edgetrack.core.output_paths import stage_output
 from edgetrack.protocol.messages import JsonObject, TargetState
-from edgetrack.protocol.rows import STANDARD_OUTPUT, make_rows, open_row_writer
+from edgetrack.protocol.rows import STANDARD_OUTPUT, RunRenumbering, make_rows, open_row_writer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write a row for each target in each frame (to stdout)",
     )
+    add_overwrite_argument(parser)
     parser.add_argument("--count", type=int, metavar="N", help="stop after N messages")
     parser.add_argument(
         "--timeout",
@@ -43,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     if args.csv:
         if len(args.connect or []) > 1:
             raise ValueError("--csv takes one --connect, as its rows do not name a camera")
-        prepare_output_file(args, args.csv)
+        prepare_client_output(args.csv, args.keys, args.overwrite)
     with ExitStack() as stack:
         clients = [
             stack.enter_context(Client(address, keys=args.keys, newest=not (args.json or args.csv)))
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
         write_message = stack.enter_context(_open_message_writer(args))
         silent_clients: set[Client] = set()
         running_clients, message_count, received_time = set(clients), 0, time.monotonic()
-        for client, message in poll_clients(clients):
+        for client, message in watch(clients):
             if message:
                 write_message(message)
                 message_count, received_time = message_count + 1, time.monotonic()
@@ -74,15 +77,23 @@ def _open_message_writer(args: argparse.Namespace) -> Iterator[Callable[[JsonObj
         format_line: Callable[[JsonObject], str] = json.dumps if args.json else format_message
         yield lambda message: print(format_line(message), flush=True)
         return
-    previous_key = None
+    previous_key, renumbering = None, RunRenumbering()
 
     def write_message(message: JsonObject) -> None:
         nonlocal previous_key
         key = message["run"], message["frame"]
         if message["frame"] is not None and key != previous_key:  # a heartbeat repeats its frame
             states = msgspec.convert(message["targets"], list[TargetState])
-            write_rows(make_rows(message["frame"], message["time"], states))
-        previous_key = key
+            frame, states = renumbering.renumber_frame(*key, states)
+            write_rows(make_rows(frame, message["time"], states))
+            previous_key = key
 
-    with open_row_writer(args.csv, "csv") as write_rows:
-        yield write_message
+    with ExitStack() as stack:
+        path = stack.enter_context(stage_output(args.csv, is_streamed=True, keep_unfinished=True))
+        write_rows = stack.enter_context(open_row_writer(path, "csv"))
+        try:
+            yield write_message
+        except (KeyboardInterrupt, SystemExit):
+            if previous_key:
+                stack.close()  # a signal is how a live log is finished
+            raise

@@ -14,38 +14,50 @@ def read_bytes_limited(path: Path, limit: int) -> bytes:
         return file.read(limit + 1)
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Leave either the old file or the complete new one, even after a power failure.
+def is_special_file(path: Path) -> bool:
+    """A device or a pipe, which must be written to and not replaced."""
+    return path.exists() and not path.is_file()
 
-    Symbolic links are followed. An existing file keeps its owner and mode.
-    """
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Leave either the old file or the complete new one, even after a power failure."""
     try:
-        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
+        if is_special_file(path):
             path.write_bytes(data)
-        else:
-            _replace_file(Path(os.path.realpath(path)), data, mode)
+            return
+        real_path = Path(os.path.realpath(path))
+        temporary_path = real_path.with_name(f".{real_path.name}.{os.urandom(4).hex()}.part")
+        try:
+            with replace_file(path, temporary_path, mode):
+                temporary_path.write_bytes(data)
+        finally:
+            temporary_path.unlink(missing_ok=True)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace_file(path: Path, data: bytes, mode: int) -> None:
-    temporary_path = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
-    descriptor = os.open(temporary_path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+@contextmanager
+def replace_file(path: Path, temporary_path: Path, mode: int = 0o666) -> Iterator[None]:
+    """Create `temporary_path`, and move it to `path` if the block raises no exception.
+
+    Symbolic links are followed. An existing file keeps its owner and mode.
+    """
+    path = Path(os.path.realpath(path))
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    descriptor = os.open(temporary_path, flags, 0o600 if path.exists() else mode)
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            with suppress(FileNotFoundError):
-                original = path.stat()
-                for owner in (-1, original.st_gid), (original.st_uid, -1):
-                    with suppress(PermissionError):  # only root can assign another user's file
-                        os.fchown(descriptor, *owner)
-                with suppress(PermissionError):  # FAT has no modes
-                    os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        temporary_path.replace(path)
+        yield
+        with suppress(FileNotFoundError):
+            original = path.stat()
+            for owner in (-1, original.st_gid), (original.st_uid, -1):
+                with suppress(PermissionError):  # only root can assign another user's file
+                    os.fchown(descriptor, *owner)
+            with suppress(PermissionError):  # FAT has no modes
+                os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
+        os.fsync(descriptor)
     finally:
-        temporary_path.unlink(missing_ok=True)
+        os.close(descriptor)
+    temporary_path.replace(path)
     descriptor = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -79,14 +79,18 @@ def render_heatmap(scores: Float32Array, width: int, height: int) -> Image:
     return cast(Image, cv2.applyColorMap(levels.astype(np.uint8), cv2.COLORMAP_INFERNO))
 
 
+def check_video_suffix(path: Path) -> None:
+    if path.suffix.lower() not in CODECS:
+        raise ValueError(f"{path}: a video's name must end in one of {' '.join(CODECS)}")
+
+
 class VideoWriter:
     """Encodes images at the size of the first one, padded to even. Write errors raise OSError."""
 
     def __init__(self, path: str | Path, fps: float) -> None:
         self.path, self._rate = Path(path), Fraction(fps).limit_denominator(1001)
         self._suffix = self.path.suffix.lower()
-        if self._suffix not in CODECS:
-            raise ValueError(f"{path}: a video's name must end in one of {' '.join(CODECS)}")
+        check_video_suffix(self.path)
         # AVI stores a chunk for every tick.
         self._time_base = 1 / self._rate if self._suffix == ".avi" else TIME_BASE
         self._container: av.container.OutputContainer | None = None

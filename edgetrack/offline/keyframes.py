@@ -39,6 +39,8 @@ def parse_selection(kind: str, text: str) -> Selection:
     """`text` is [NAME=]VALUE[@FRAME], and `kind` is "box", "point" or "load"."""
     if kind == "load" and Path(text).is_file():  # its name may contain = or @
         return Selection(None, 0, Path(text))
+    if re.search(r"\w://", text):
+        raise ValueError(f"--{kind} does not take a URL")
     match = re.fullmatch(r"(?:(.*)=)?([^@]*)(?:@\s*(\d{1,9})\s*)?", text)
     if not match:
         raise ValueError(f"--{kind}: what follows @ must be a frame number, counted from 0")

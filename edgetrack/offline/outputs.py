@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgetrack.imaging.drawing import CODECS, VideoWriter
+from edgetrack.core.output_paths import stage_output
+from edgetrack.imaging.drawing import VideoWriter, check_video_suffix
 from edgetrack.multitarget.annotation import annotate_targets
 from edgetrack.offline.plot import PLOT_SUFFIXES, TrajectoryPlot
 from edgetrack.offline.tracking import TrackedFrame
@@ -19,9 +20,11 @@ class Outputs:
     plot_path: Path | None = None
 
     def __post_init__(self) -> None:
-        for path, suffixes in (self.video_path, CODECS), (self.plot_path, PLOT_SUFFIXES):
-            if path and path.suffix.lower() not in suffixes:
-                raise ValueError(f"{path}: the name must end in one of {' '.join(suffixes)}")
+        if self.video_path:
+            check_video_suffix(self.video_path)
+        if self.plot_path and self.plot_path.suffix.lower() not in PLOT_SUFFIXES:
+            suffixes = " ".join(PLOT_SUFFIXES)
+            raise ValueError(f"{self.plot_path}: a plot's name must end in one of {suffixes}")
 
     @property
     def paths(self) -> list[Path]:
@@ -32,22 +35,31 @@ class Outputs:
         return bool(self.video_path or self.plot_path)
 
     def write_frames(self, frames: Iterable[TrackedFrame], fps: float) -> None:
-        """After an exception, including KeyboardInterrupt, every file holds the frames so far."""
+        """After an exception, including KeyboardInterrupt, a new file holds the frames so far.
+
+        An existing file is replaced only after every output is finished.
+        """
         with ExitStack() as stack:
+            staged_paths = {
+                path: stack.enter_context(stage_output(path, is_streamed=True))
+                for path in self.paths
+            }
             row_writers = [
-                stack.enter_context(open_row_writer(path, format_name))
+                stack.enter_context(open_row_writer(staged_paths[path], format_name))
                 for format_name, path in self.row_paths.items()
             ]
             plot, start_time = TrajectoryPlot(), None
             if self.plot_path:
-                stack.callback(plot.save, self.plot_path)
-            video = self.video_path and stack.enter_context(VideoWriter(self.video_path, fps))
-            for number, time, states, image in frames:
+                stack.callback(plot.save, staged_paths[self.plot_path])
+            video = self.video_path and stack.enter_context(
+                VideoWriter(staged_paths[self.video_path], fps)
+            )
+            for number, time, states, image, video_time in frames:
                 rows = make_rows(number, time, states)
                 for write_rows in row_writers:
                     write_rows(rows)
                 start_time = time if start_time is None else start_time
                 if video and image is not None:
-                    video.write(annotate_targets(image, states, {}), time - start_time)
+                    video.write(annotate_targets(image, states, {}), video_time)
                 if self.plot_path and image is not None:
                     plot.add_frame(image, time - start_time, states)

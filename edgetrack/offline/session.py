@@ -131,7 +131,7 @@ class Session:
     def read_tracked_frames(self, with_images: bool) -> Iterator[TrackedFrame]:
         images = self.reader.sequential_reader if with_images else repeat(None)
         for index, (time, image) in enumerate(zip(self.reader.times, images, strict=False)):
-            yield TrackedFrame(index, time, self.get_states(index), image)
+            yield TrackedFrame(index, time, self.get_states(index), image, time)
 
     def _get_target(self, id: int) -> EditedTarget:
         if id not in self.targets:

@@ -27,6 +27,7 @@ class TrackedFrame(NamedTuple):
     time: float
     states: list[TargetState]  # in order of id
     image: Image | None  # None if no output needs it
+    video_time: float  # in a video that is written of the frames
 
 
 class StateTable:
@@ -92,7 +93,9 @@ def track_video(reader: SeekableReader, keyframes: list[Keyframe]) -> Iterator[T
         for keyframe, table in earlier_states.items():
             if index < keyframe.frame:
                 states += filter(None, [table.get_state(index, keyframe.id, keyframe.name)])
-        yield TrackedFrame(index, frame.time, sorted(states, key=lambda s: s.id), frame.image)
+        yield TrackedFrame(
+            index, frame.time, sorted(states, key=lambda s: s.id), frame.image, frame.time
+        )
 
 
 def _track_backward(

@@ -9,6 +9,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from edgetrack.protocol.messages import TargetState
 
 STANDARD_OUTPUT = Path("-")
@@ -34,6 +36,25 @@ def make_rows(frame: int, time: float, states: Iterable[TargetState]) -> list[Ro
         prefix = frame, round(time, 6), state.id, state.name, state.state.value
         rows.append(Row(*prefix, x, y, w, h, state.confidence))
     return rows
+
+
+class RunRenumbering:
+    """Each run of a daemon restarts its frame numbers and ids. This continues them instead."""
+
+    def __init__(self) -> None:
+        self._run: str | None = None
+        self._frame_offset = self._id_offset = self._frame_count = self._max_id = 0
+
+    def renumber_frame(
+        self, run: str, frame: int, states: Iterable[TargetState]
+    ) -> tuple[int, list[TargetState]]:
+        if run != self._run:
+            self._run, self._frame_offset, self._id_offset = run, self._frame_count, self._max_id
+        frame += self._frame_offset
+        renumbered = [structs.replace(state, id=state.id + self._id_offset) for state in states]
+        self._frame_count = max(self._frame_count, frame + 1)
+        self._max_id = max([self._max_id, *(state.id for state in renumbered)])
+        return frame, renumbered
 
 
 def escape_csv_formula(value: Any) -> Any:
@@ -68,7 +89,14 @@ FORMATTERS = {"csv": format_csv, "jsonl": format_json_lines, "mot": format_mot}
 @contextmanager
 def open_row_writer(path: Path, format_name: str) -> Iterator[Callable[[list[Row]], None]]:
     """Each call writes and flushes one frame's rows, so an interruption leaves whole frames."""
+    header = CSV_HEADER if format_name == "csv" else ""
     is_stdout = path == STANDARD_OUTPUT
     with nullcontext(sys.stdout) if is_stdout else path.open("w", encoding="utf-8") as file:
-        print(CSV_HEADER if format_name == "csv" else "", end="", file=file, flush=True)
-        yield lambda rows: print(FORMATTERS[format_name](rows), end="", file=file, flush=True)
+
+        def write_rows(rows: list[Row]) -> None:
+            nonlocal header
+            print(header + FORMATTERS[format_name](rows), end="", file=file, flush=True)
+            header = ""
+
+        yield write_rows
+        write_rows([])  # the header, if there was no frame

@@ -24,6 +24,8 @@ from edgetrack.recording.format import (
 )
 from edgetrack.sources.source import Frame
 
+RUN_PAUSE_SECONDS = 2.0  # runs share no clock, and may be days apart
+
 
 @dataclass
 class RecordedRun:
@@ -66,6 +68,20 @@ class ReplayedFrame(NamedTuple):
     frame: Frame
     recorded: tuple[TargetState, ...]
     replayed: tuple[TargetState, ...]
+
+
+class RecordingClock:
+    """The times of a recording's frames in a video. Gaps within a run keep their length."""
+
+    def __init__(self) -> None:
+        self._run_id: str | None = None
+        self._offset, self._time = 0.0, -RUN_PAUSE_SECONDS
+
+    def get_video_time(self, run_id: str, captured_ns: int) -> float:
+        if run_id != self._run_id:
+            self._run_id, self._offset = run_id, self._time + RUN_PAUSE_SECONDS - captured_ns / 1e9
+        self._time = captured_ns / 1e9 + self._offset
+        return self._time
 
 
 def is_recording(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgetrack.core.box import Box
+from edgetrack.core.output_paths import stage_output
 from edgetrack.replay.datasets.labels import read_boxes, read_values
 from edgetrack.replay.datasets.vot import read_vot_binary
 from edgetrack.replay.sequence import AnnotatedSequence, Boxes
@@ -46,10 +47,12 @@ def write_trajectory(directory: Path, sequence: AnnotatedSequence, trajectory: T
         "lost": ~trajectory.has_box,
         "uncertain": trajectory.is_uncertain,
     }
-    for name, path in list_output_files(directory, sequence).items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        padding = np.full((_count_leading_frames(sequence), *columns[name].shape[1:]), np.nan)
-        np.savetxt(path, np.concatenate([padding, columns[name]]), fmt="%.9g", delimiter=",")
+    with ExitStack() as stack:  # the files belong together, so none is replaced before all are done
+        for name, path in list_output_files(directory, sequence).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            padding = np.full((_count_leading_frames(sequence), *columns[name].shape[1:]), np.nan)
+            rows = np.concatenate([padding, columns[name]])
+            np.savetxt(stack.enter_context(stage_output(path)), rows, fmt="%.9g", delimiter=",")
 
 
 def read_trajectory(directory: Path, sequence: AnnotatedSequence) -> Trajectory:

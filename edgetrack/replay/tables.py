@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from edgetrack.core.output_paths import stage_output
 from edgetrack.protocol.rows import escape_csv_formula
 from edgetrack.replay.comparison import COMPARED_METRICS, PairedDifference
 from edgetrack.replay.evaluation import Evaluation
@@ -129,7 +130,10 @@ def replace_control_characters(text: str) -> str:
 def write_csv(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     rows = list(rows)
-    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+    with (
+        stage_output(path) as staged_path,
+        staged_path.open("w", newline="", encoding="utf-8", errors="replace") as file,
+    ):
         writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         for row in rows:

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgetrack.core.array_types import Image
 from edgetrack.core.box import Box
+from edgetrack.core.output_paths import stage_output
 from edgetrack.core.result import Result
 from edgetrack.imaging.drawing import (
     STATE_COLORS,
@@ -70,7 +71,7 @@ class VideoExporter(NamedTuple):
             )
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with VideoWriter(self.path, reader.fps) as clip:
+        with stage_output(self.path) as staged_path, VideoWriter(staged_path, reader.fps) as clip:
             yield on_frame
 
 

@@ -119,7 +119,7 @@ def test_page_selects_tracks_corrects_and_downloads(clip, page, get_box, tmp_pat
         text = download.value.path().read_text()
         assert page.request.post(f"{url}remove?id=1").status == 403  # it has no Origin
 
-    assert download.value.suggested_filename == "clip.csv"
+    assert download.value.suggested_filename == "clip-trajectory.csv"
     assert (tmp_path / "exit.csv").read_text() == text
     rows = list(csv.DictReader(text.splitlines()))
     assert [row["name"] for row in rows] == ["<b>rat</b>"] * 60

@@ -53,7 +53,7 @@ function renderControls() {
   if (!view.file) return;
   if (!view.targets.some(({ id }) => id === correctedId)) correctedId = null;
   getElement("file").textContent = view.file;
-  getElement("download").download = `${view.file.replace(/\.[^.]*$/, "")}.csv`;
+  getElement("download").download = `${view.file.replace(/\.[^.]*$/, "")}-trajectory.csv`;
   for (const input of [getElement("seek"), getElement("frame")]) {
     input.max = view.frame_count - 1;
     if (input.type === "range" || input !== document.activeElement) input.value = requestedFrame;

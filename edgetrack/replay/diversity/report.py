@@ -5,6 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+from edgetrack.core.files import write_atomically
+from edgetrack.core.output_paths import stage_output
 from edgetrack.replay.diversity.statistics import nanmean
 from edgetrack.replay.diversity.sweeps import Experiment, Sweep
 from edgetrack.replay.tables import format_table, replace_control_characters, write_csv
@@ -49,11 +51,12 @@ def list_output_files(experiment: Experiment, directory: Path) -> list[Path]:
 
 def write_files(experiment: Experiment, directory: Path) -> None:
     """Everything as JSON, and each sweep as a CSV table and a plot."""
-    (directory / "diversity.json").write_text(format_json(experiment))
+    write_atomically(directory / "diversity.json", format_json(experiment).encode())
     for sweep in experiment.sweeps:
         rows = (result.row() for results in experiment.table(sweep).values() for result in results)
         write_csv(directory / f"{sweep.name}.csv", rows)
-        _plot_sweep(experiment, sweep).savefig(directory / f"{sweep.name}.png")
+        with stage_output(directory / f"{sweep.name}.png") as staged_path:
+            _plot_sweep(experiment, sweep).savefig(staged_path)
 
 
 def _plot_sweep(experiment: Experiment, sweep: Sweep) -> Any:

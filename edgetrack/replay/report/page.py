@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jinja2
 
+from edgetrack.core.files import write_atomically
 from edgetrack.replay import tables
 from edgetrack.replay.evaluation import Evaluation, SequenceResult
 from edgetrack.replay.jobs import Job, JobError, JobRunner
@@ -44,7 +45,7 @@ def write_report(path: Path, evaluation: Evaluation, runner: JobRunner) -> None:
         plots=plots,
         tables=tables,
     )
-    path.write_text(html, encoding="utf-8", errors="replace")
+    write_atomically(path, html.encode(errors="replace"))
 
 
 def _render_thumbnails(
