@@ -30,7 +30,7 @@ from edgetrack.sources.settings import DEFAULT_FPS
 
 GROUND_TRUTH_OPTIONS = (
     "labels box origin variant results realtime output report maps baseline "
-    "seeds multi_start calibration"
+    "seeds multi_start calibration fps"
 )
 
 

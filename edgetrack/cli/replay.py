@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from edgetrack.cli import job_arguments, playback
+from edgetrack.cli.capture_rate import add_capture_rate_argument
 from edgetrack.cli.job_arguments import parse_positive_float, parse_seed_count
 from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.core.output_paths import prepare_output_files
@@ -48,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", type=Path, metavar="FILE", help="write an HTML page of plots and failures")
     add("--video", type=Path, metavar="PATH", help="write a clip (.mp4), or a directory of them")
     add("--maps", action="store_true", help="add the confidence maps and curve to the clip")
+    add_capture_rate_argument(output_group)
     add_overwrite_argument(output_group)
 
     playback.add_arguments(parser)
@@ -56,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for option, required in (("maps", "video"), ("slowdown", "realtime")):
+    for option, required in (("maps", "video"), ("fps", "video"), ("slowdown", "realtime")):
         if getattr(args, option) and not getattr(args, required):
             raise ValueError(f"--{option} needs --{required}")
     if args.labels and args.box:
@@ -117,4 +119,5 @@ def _create_evaluator(args: argparse.Namespace, errors: list[JobError]) -> Evalu
         output_directory=args.output,
         video_path=args.video,
         draw_maps=args.maps,
+        capture_fps=args.fps,
     )

@@ -6,6 +6,7 @@ from collections import deque
 from functools import partial
 from pathlib import Path
 
+from edgetrack.cli.capture_rate import add_capture_rate_argument
 from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.cli.ui import open_listener, parse_port
 from edgetrack.core.output_paths import prepare_output_files
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", type=Path, metavar="VIDEO", help="a video, a directory of images or a recording"
     )
+    add_capture_rate_argument(parser)
     group = parser.add_argument_group(
         "targets",
         "Each is repeatable, and is written [NAME=]VALUE[@FRAME]. A repeated NAME corrects that "
@@ -67,6 +69,8 @@ def run(args: argparse.Namespace) -> None:
     segments = list_segments(args.path) if is_directory else []
     if segments and selections:
         raise ValueError(f"{args.path} is a recording, which has its own targets: give none")
+    if segments and args.fps:
+        raise ValueError(f"{args.path} is a recording, which has its own times: omit --fps")
     row_paths = {name: path for name in FORMATTERS if (path := getattr(args, name))}
     outputs = Outputs(row_paths, args.video, args.plot)
     if not outputs.paths and (selections or segments):
@@ -81,7 +85,7 @@ def run(args: argparse.Namespace) -> None:
         frames = read_recorded_frames(args.path, outputs.needs_images)
         outputs.write_frames(show_progress(frames, "reading", None), DEFAULT_FPS)
         return
-    reader = SeekableReader(args.path)
+    reader = SeekableReader(args.path, args.fps)
     if selections:
         frames = track_video(reader, make_keyframes(selections, reader))
     else:
@@ -91,7 +95,7 @@ def run(args: argparse.Namespace) -> None:
         if not all(session.get_state_codes(id).all() for id in session.targets):
             print("edgetrack: tracking was not finished, so some rows are missing", file=sys.stderr)
         frames = session.read_tracked_frames(outputs.needs_images)
-    outputs.write_frames(frames, reader.sequential_reader.fps)
+    outputs.write_frames(frames, reader.sequential_reader.playback_fps)
 
 
 def _serve_page(reader: SeekableReader, port: int | None) -> Session:

@@ -37,6 +37,8 @@ MP4_OPTIONS = {
     "flush_packets": "1",
 }
 TIME_BASE = Fraction(1, 60_000)
+# Muxers limit a frame's duration, so the frame before a longer gap is repeated.
+MAX_FRAME_TICKS, MAX_AVI_FRAME_TICKS = 3600 * 60_000, 50_000
 BT601 = 6  # AVCOL_SPC_SMPTE170M
 
 
@@ -94,6 +96,8 @@ class VideoWriter:
         # AVI stores a chunk for every tick.
         self._time_base = 1 / self._rate if self._suffix == ".avi" else TIME_BASE
         self._container: av.container.OutputContainer | None = None
+        self._max_frame_ticks = MAX_AVI_FRAME_TICKS if self._suffix == ".avi" else MAX_FRAME_TICKS
+        self._frame: av.VideoFrame | None = None
         self._next_time, self._pts = 0.0, -1
 
     def write(self, image: Image, time: float | None = None) -> None:
@@ -102,16 +106,18 @@ class VideoWriter:
 
         time = self._next_time if time is None else time
         self._next_time = time + 1 / self._rate
-        self._pts = max(round(time / self._time_base), self._pts + 1)
+        pts = max(round(time / self._time_base), self._pts + 1)
         with self._wrap_errors():
             container = self._container or self._open(image.shape[1], image.shape[0])
             if image.shape[1::-1] != self._size:
                 image = cast(Image, cv2.resize(image, self._size))
             width, height = self._size
             padded = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_ndarray(cast(Image, padded), "bgr24")
-            frame.pts, frame.time_base = self._pts, self._time_base
-            container.mux(self._stream.encode(frame))
+            while self._frame and pts - self._pts > self._max_frame_ticks:
+                self._encode_frame(container, self._frame, self._pts + self._max_frame_ticks)
+            self._encode_frame(
+                container, av.VideoFrame.from_ndarray(cast(Image, padded), "bgr24"), pts
+            )
 
     def close(self) -> None:
         container, self._container = self._container, None
@@ -125,6 +131,13 @@ class VideoWriter:
     def __exit__(self, exception_type: object, *details: object) -> None:
         with suppress(*[OSError] if exception_type else []):  # the first error is the cause
             self.close()
+
+    def _encode_frame(
+        self, container: "av.container.OutputContainer", frame: "av.VideoFrame", pts: int
+    ) -> None:
+        frame.pts, frame.time_base = pts, self._time_base
+        container.mux(self._stream.encode(frame))
+        self._frame, self._pts = frame, pts
 
     def _open(self, width: int, height: int) -> "av.container.OutputContainer":
         import av

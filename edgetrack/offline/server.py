@@ -113,7 +113,7 @@ class PageController:
             "frame": self._index,
             "frame_count": frame_count,
             "time": session.reader.times[self._index],
-            "fps": session.reader.sequential_reader.fps,
+            "fps": session.reader.sequential_reader.playback_fps,
             "size": self._image.shape[1::-1],
             "jpeg": b64encode(encode_jpeg(self._image, MAX_IMAGE_WIDTH)).decode(),
             "untracked_count": sum(int((each == 0).sum()) for each in codes.values()),

@@ -131,7 +131,8 @@ class Session:
     def read_tracked_frames(self, with_images: bool) -> Iterator[TrackedFrame]:
         images = self.reader.sequential_reader if with_images else repeat(None)
         for index, (time, image) in enumerate(zip(self.reader.times, images, strict=False)):
-            yield TrackedFrame(index, time, self.get_states(index), image, time)
+            video_time = self.reader.sequential_reader.get_playback_time(time)
+            yield TrackedFrame(index, time, self.get_states(index), image, video_time)
 
     def _get_target(self, id: int) -> EditedTarget:
         if id not in self.targets:

@@ -70,6 +70,11 @@ class TrackingPass:
         frame = Frame(file_frame.image, next(self._step_counter), round(time * 1e9), time)
         multi_tracker = self._multi_tracker
         due = [keyframe for keyframe in self.keyframes if keyframe.frame == index]
+        if file_frame.is_damaged and not due:  # the image is another frame's
+            return {
+                keyframe: TargetState(id, keyframe.name, State.LOST, None, 0.0)
+                for id, keyframe in self._started.items()
+            }
         for keyframe in due:
             multi_tracker.remove_targets(keyframe.id)
             self._started[keyframe.id] = keyframe
@@ -93,9 +98,9 @@ def track_video(reader: SeekableReader, keyframes: list[Keyframe]) -> Iterator[T
         for keyframe, table in earlier_states.items():
             if index < keyframe.frame:
                 states += filter(None, [table.get_state(index, keyframe.id, keyframe.name)])
-        yield TrackedFrame(
-            index, frame.time, sorted(states, key=lambda s: s.id), frame.image, frame.time
-        )
+        video_time = reader.sequential_reader.get_playback_time(frame.time)
+        states.sort(key=lambda state: state.id)
+        yield TrackedFrame(index, frame.time, states, frame.image, video_time)
 
 
 def _track_backward(

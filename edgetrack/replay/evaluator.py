@@ -51,6 +51,7 @@ class Evaluator:
     output_directory: Path | None = None  # for result files
     video_path: Path | None = None  # a file, or a directory for one file a run
     draw_maps: bool = False
+    capture_fps: float | None = None  # for the videos
 
     def __post_init__(self) -> None:
         for source in self.sources.values():
@@ -128,7 +129,7 @@ class Evaluator:
             raise ValueError(f"--video is a directory, or ends in one of {' '.join(CODECS)}")
         elif (run_count := len(self.sequences) * len(self.sources)) > 1:
             raise ValueError(f"there are {run_count} videos to write: give --video a directory")
-        return VideoExporter(path, self.draw_maps)
+        return VideoExporter(path, self.draw_maps, self.capture_fps)
 
 
 def track_sequence(

@@ -55,6 +55,10 @@ class AnnotatedSequence:
     def absent(self) -> NDArray[np.bool_]:
         return ~self.visible & is_labeled(self.ground_truth)
 
+    def get_frame_number(self, index: int) -> int:
+        """The number, in the video or the directory, of the frame at `index` of this sequence."""
+        return self.frame_loader.first + self.frame_indices.start + index * self.frame_indices.step
+
     def get_ground_truth(self, index: int) -> Box | None:
         return as_box(self.ground_truth[index]) if index < len(self) else None
 

@@ -38,6 +38,7 @@ BACKGROUND = 24
 class VideoExporter(NamedTuple):
     path: Path
     maps: bool = False
+    capture_fps: float | None = None
 
     @contextmanager
     def open_writer(
@@ -45,17 +46,19 @@ class VideoExporter(NamedTuple):
     ) -> Iterator[Callable[[int, Image, Result], None]]:
         """Gives a function to call with each frame and its result."""
         recent: deque[Result] = deque(maxlen=CURVE_FRAMES)
-        reader = open_frame_reader(sequence.frame_loader.path)
+        reader = open_frame_reader(sequence.frame_loader.path, self.capture_fps)
         times = reader.read_timestamps() if isinstance(reader, VideoReader) else []
+        times = list(map(reader.get_playback_time, times))
         if times and len(times) <= max(sequence.frame_indices):
             raise sequence.frame_loader.make_count_error(len(times))
 
         def on_frame(index: int, frame: Image, result: Result) -> None:
-            image = annotate_frame(frame, result, sequence.get_ground_truth(index), str(index))
+            caption = str(sequence.get_frame_number(index))
+            image = annotate_frame(frame, result, sequence.get_ground_truth(index), caption)
             if self.maps:
                 recent.append(result)
-                if (zoom := MIN_WIDTH / image.shape[1]) > 1:
-                    image = cast(Image, cv2.resize(image, None, fx=zoom, fy=zoom))
+                if (scale := MIN_WIDTH / image.shape[1]) > 1:
+                    image = cast(Image, cv2.resize(image, None, fx=scale, fy=scale))
                 width = image.shape[1]
                 image = np.vstack(
                     [
@@ -71,16 +74,19 @@ class VideoExporter(NamedTuple):
             )
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with stage_output(self.path) as staged_path, VideoWriter(staged_path, reader.fps) as clip:
+        with (
+            stage_output(self.path) as staged_path,
+            VideoWriter(staged_path, reader.playback_fps) as clip,
+        ):
             yield on_frame
 
 
 def render_score_maps(maps: Maps, width: int) -> Image:
     """The maps side by side, each with its peak marked."""
     strip = np.full((width // TILES, width, 3), BACKGROUND, np.uint8)
-    side = width // max(len(maps), TILES)
+    tile_size = width // max(len(maps), TILES)
     for index, (name, (scores, _)) in enumerate(maps.items()):
-        tile = render_heatmap(scores, side - 2, side - 2)
+        tile = render_heatmap(scores, tile_size - 2, tile_size - 2)
         row, column = np.unravel_index(np.nan_to_num(scores).argmax(), scores.shape)
         x, y = (column + 0.5) / scores.shape[1], (row + 0.5) / scores.shape[0]
         draw_box(
@@ -90,7 +96,7 @@ def render_score_maps(maps: Maps, width: int) -> Image:
             1,
         )
         draw_text(tile, f"{name} {scores[row, column]:.2f}")
-        strip[1 : side - 1, index * side + 1 : (index + 1) * side - 1] = tile
+        strip[1 : tile_size - 1, index * tile_size + 1 : (index + 1) * tile_size - 1] = tile
     if not maps:
         draw_text(strip, "no maps")
     return strip

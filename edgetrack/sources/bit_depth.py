@@ -9,12 +9,14 @@ from edgetrack.core.array_types import Image
 
 RANGE_SMOOTHING = 0.05  # per frame, so that a hot object entering does not step the contrast
 
+ValueRange = tuple[float, float]
+
 
 class BitDepthConverter:
     """Maps the range of values that a sequence uses to 0..255. 8-bit values are unchanged."""
 
     def __init__(self) -> None:
-        self._range: np.ndarray | None = None
+        self.value_range: ValueRange | None = None
 
     def convert_to_bgr(self, image: np.ndarray) -> Image:
         if image.dtype != np.uint8:
@@ -28,9 +30,9 @@ class BitDepthConverter:
         filtered = cv2.medianBlur(values, 3)  # a dead pixel must not set the range
         measured = np.array([filtered.min(), filtered.max()], float)
         if measured[0] < measured[1]:  # a closed shutter gives a constant image
-            previous = measured if self._range is None else self._range
-            self._range = previous + RANGE_SMOOTHING * (measured - previous)
-        if self._range is None:
+            previous = measured if self.value_range is None else np.array(self.value_range)
+            self.value_range = tuple((previous + RANGE_SMOOTHING * (measured - previous)).tolist())
+        if self.value_range is None:
             return np.zeros(values.shape, np.uint8)
-        low, high = self._range.tolist()
+        low, high = self.value_range
         return ((values - low) * (255 / (high - low)) + 0.5).clip(0, 255).astype(np.uint8)

@@ -142,7 +142,7 @@ class CaptureThread:
         self.damaged += captured.damaged_count
         self.dropped += captured.dropped_count
         is_first = self._count == 0
-        self._count += captured.damaged_count  # frame numbers stay aligned with a file's
+        self._count += captured.damaged_count + captured.dropped_count  # as in the source
         frame = Frame(captured.image, self._count, captured.captured_ns, time.time() - age)
         self._count += 1
         self._last_frame_at = time.monotonic()

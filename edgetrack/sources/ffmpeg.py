@@ -1,14 +1,8 @@
 """PyAV helpers that files and streams share."""
 
-from typing import cast
-
 import av
 import av.container
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
-from edgetrack.core.array_types import Image
-from edgetrack.sources.bit_depth import BitDepthConverter
 from edgetrack.sources.settings import DEFAULT_FPS
 
 MAX_FPS = 1000
@@ -26,29 +20,13 @@ def find_video_stream(container: av.container.InputContainer) -> av.VideoStream 
     return stream
 
 
-def get_frame_rate(stream: av.VideoStream) -> float:
-    rates = (float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate)
+def is_raw_stream(container: av.container.InputContainer) -> bool:
+    """A codec's own bitstream, such as .h264, with no container to give timestamps."""
+    return bool(container.format.flags & av.format.Flags.no_timestamps.value)
+
+
+def get_frame_rate(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+    # A raw stream's average is always 25, whatever its headers state.
+    first_choice = stream.cctx.framerate if is_raw_stream(container) else stream.average_rate
+    rates = (float(rate) for rate in (first_choice, stream.guessed_rate) if rate)
     return next((rate for rate in rates if rate <= MAX_FPS), DEFAULT_FPS)
-
-
-class FrameConverter:
-    """Converts one stream's decoded frames to upright 8-bit BGR images."""
-
-    def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
-        self._bit_depth = BitDepthConverter()
-
-    def convert_to_bgr(self, frame: av.VideoFrame) -> Image:
-        components = frame.format.components
-        # Deep YUV is HDR video and uses its nominal range; deep gray and RGB are sensor data.
-        if components[0].bits > 8 and (len(components) == 1 or frame.format.is_rgb):
-            pixel_format = "gray16le" if len(components) == 1 else "bgr48le"
-        else:
-            pixel_format = "bgr24"
-        converted = self._reformatter.reformat(
-            frame, format=pixel_format, interpolation="BICUBIC", threads=1
-        )
-        # A frame that needs no conversion is the decoder's reference, and must be copied.
-        pixels = converted.to_ndarray().copy() if converted is frame else converted.to_ndarray()
-        image = self._bit_depth.convert_to_bgr(pixels)
-        return cast(Image, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))

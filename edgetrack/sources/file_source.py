@@ -1,5 +1,7 @@
 """A file played at its own timestamps, like a camera."""
 
+import logging
+import math
 import time
 from collections.abc import Generator, Iterable, Iterator
 
@@ -7,6 +9,8 @@ from edgetrack.sources.frame_reader import FileFrame, FrameReader
 from edgetrack.sources.settings import SourceSettings
 from edgetrack.sources.source import CapturedImage
 from edgetrack.sources.transform import transform_image
+
+log = logging.getLogger(__name__)
 
 MAX_SLEEP_SECONDS = 5.0
 
@@ -29,14 +33,22 @@ class FileSource:
 
 
 def throttle_frames(
-    frames: Iterable[FileFrame], settings: SourceSettings, frame_interval: float
+    frames: Iterable[FileFrame],
+    settings: SourceSettings,
+    frame_interval: float,
+    max_gap: float = math.inf,
 ) -> Generator[CapturedImage | None, None, None]:
-    """Yield each frame at its timestamp, or every `frame_interval` if `settings.fps` is set."""
+    """Yield each frame at its timestamp, or every `frame_interval` if `settings.fps` is set.
+
+    A gap of more than `max_gap` seconds is skipped.
+    """
     deadline, previous_time, damaged_count = -float("inf"), 0.0, 0
     for frame in frames:
         interval, previous_time = frame.time - previous_time, frame.time
-        if settings.fps or interval <= 0:  # the time restarts at each loop
+        if settings.fps or not 0 < interval <= max_gap:  # the time restarts at each loop
             interval = frame_interval
+        elif interval > frame_interval + MAX_SLEEP_SECONDS:
+            log.info("the video has a gap of %.0f s; the fps setting plays it without", interval)
         deadline += interval
         if frame.is_damaged:
             damaged_count += 1

@@ -9,6 +9,8 @@ import numpy as np
 
 from edgetrack.core.array_types import Image
 
+FRAME_HEADER_BYTES = 128  # of NumPy's format
+
 
 class FrameSpool:
     """Seeking is inexact in many codecs, and a long clip does not fit in memory."""

@@ -1,6 +1,7 @@
 """HTTP cameras: MJPEG streams, snapshot URLs, other live streams, and video files."""
 
 import io
+import math
 import string
 import time
 import urllib.error
@@ -15,15 +16,18 @@ import av
 import av.container
 
 from edgetrack.sources import stream
+from edgetrack.sources.demuxer import Demuxer
 from edgetrack.sources.ffmpeg import get_frame_rate
 from edgetrack.sources.file_source import throttle_frames
-from edgetrack.sources.frame_reader import fill_damaged_frames
+from edgetrack.sources.frame_converter import FrameConverter
+from edgetrack.sources.frame_reader import FileWarnings
 from edgetrack.sources.live_decoder import PacketStream, decode_live_stream
 from edgetrack.sources.mjpeg import MAX_IMAGE_BYTES, split_jpegs
 from edgetrack.sources.source import CapturedImage
-from edgetrack.sources.video_reader import decode_timed_images
+from edgetrack.sources.video_reader import decode_file_frames
 
 SNAPSHOT_FPS = 10.0
+MAX_PLAYLIST_GAP_SECONDS = 10.0
 CHUNK_BYTES = 65536
 MAX_SEGMENT_BYTES = 128 * 2**20
 SNAPSHOT_CODECS = {"image/png": "png", "image/bmp": "bmp", "image/webp": "webp"}
@@ -82,7 +86,9 @@ class HttpStreamSource(stream.NetworkStreamSource):
                 images = self._poll_snapshots(response)
             else:
                 images = self._read_jpegs(response)
-            yield decoder, map(_create_keyframe_packet, images)
+            yield PacketStream(
+                decoder, FrameConverter(decoder), map(_create_keyframe_packet, images)
+            )
 
     def _read_jpegs(self, response: HTTPResponse) -> Iterator[bytes]:
         return split_jpegs(iter(lambda: response.read1(CHUNK_BYTES), b""), self.name)
@@ -123,12 +129,13 @@ class HttpStreamSource(stream.NetworkStreamSource):
         """A file or an HLS playlist, which the server does not pace."""
         with container:
             video = stream.require_video_stream(container, self.name)
-            fps = get_frame_rate(video)
+            fps = get_frame_rate(container, video)
             self.frame_interval = 1 / (self._settings.fps or fps)
-            images = decode_timed_images(container, video, fps, self.name)
+            frames = decode_file_frames(Demuxer(container, video, fps, FileWarnings(self.name)))
+            # A live playlist has already waited through any gap in its timestamps.
+            max_gap = MAX_PLAYLIST_GAP_SECONDS if container.format.name == "hls" else math.inf
             try:
-                frames = fill_damaged_frames(images, self.name)
-                yield from throttle_frames(frames, self._settings, self.frame_interval)
+                yield from throttle_frames(frames, self._settings, self.frame_interval, max_gap)
             except ValueError as error:  # a live source is retried, not ended
                 raise OSError(str(error)) from None
         raise EOFError

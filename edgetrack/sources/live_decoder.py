@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import av
 
-from edgetrack.sources.ffmpeg import FrameConverter
+from edgetrack.sources.frame_converter import FrameConverter
 from edgetrack.sources.settings import SourceSettings
 from edgetrack.sources.source import CapturedImage
 from edgetrack.sources.transform import transform_image
@@ -19,7 +19,13 @@ MAX_BACKLOG_NS = 2_000_000_000
 MAX_OUTPUT_GAP_NS = 100_000_000  # with a backlog, frames are converted only this often
 MAX_CONSECUTIVE_ERRORS = 600  # longer than any interval between keyframes
 
-PacketStream = tuple[av.VideoCodecContext, Iterator[av.Packet]]
+
+class PacketStream(NamedTuple):
+    decoder: av.VideoCodecContext
+    converter: FrameConverter
+    packets: Iterator[av.Packet]
+
+
 StreamOpener = Callable[[], AbstractContextManager[PacketStream]]
 
 
@@ -32,7 +38,7 @@ class ReceivedPacket(NamedTuple):
 class PacketReceiver(threading.Thread):
     """Reads packets as they arrive, and retains only those since the newest keyframe."""
 
-    decoder: av.VideoCodecContext  # set before the first packet
+    stream: PacketStream  # set before the first packet
 
     def __init__(self, open_stream: StreamOpener) -> None:
         super().__init__(name="demux", daemon=True)
@@ -45,8 +51,8 @@ class PacketReceiver(threading.Thread):
     def run(self) -> None:
         with ExitStack() as stack:
             try:
-                self.decoder, packets = stack.enter_context(self._open_stream())
-                for packet in packets:
+                self.stream = stack.enter_context(self._open_stream())
+                for packet in self.stream.packets:
                     if self._stopping.is_set():
                         return
                     self._append_packet(packet)
@@ -83,7 +89,7 @@ def decode_live_stream(
     open_stream: StreamOpener, settings: SourceSettings, name: str
 ) -> Generator[CapturedImage | None, None, None]:
     """Yield the newest images, and None while idle. EOFError marks the end of the stream."""
-    receiver, converter = PacketReceiver(open_stream), FrameConverter()
+    receiver = PacketReceiver(open_stream)
     interval_ns = round(1e9 / settings.fps) if settings.fps else 0
     due_ns = output_ns = damaged_count = dropped_count = error_count = 0
     receiver.start()
@@ -94,7 +100,7 @@ def decode_live_stream(
                 continue
             dropped_count += received.dropped_count
             try:
-                frames = receiver.decoder.decode(received.packet)
+                frames = receiver.stream.decoder.decode(received.packet)
             except av.FFmpegError:
                 damaged_count += output_ns > 0  # errors before the first keyframe are normal
                 if (error_count := error_count + 1) > MAX_CONSECUTIVE_ERRORS:
@@ -107,7 +113,7 @@ def decode_live_stream(
                 if receiver.backlog and time.monotonic_ns() - output_ns < MAX_OUTPUT_GAP_NS:
                     dropped_count += 1
                     continue
-                image = transform_image(converter.convert_to_bgr(frame), settings)
+                image = transform_image(receiver.stream.converter.convert_to_bgr(frame), settings)
                 due_ns = max(due_ns + interval_ns, received.received_ns)
                 output_ns = time.monotonic_ns()
                 yield CapturedImage(image, received.received_ns, damaged_count, dropped_count)

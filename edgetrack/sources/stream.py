@@ -11,6 +11,7 @@ import av
 import av.container
 
 from edgetrack.sources.ffmpeg import find_video_stream
+from edgetrack.sources.frame_converter import FrameConverter
 from edgetrack.sources.live_decoder import PacketStream, decode_live_stream
 from edgetrack.sources.settings import DEFAULT_FPS, SourceSettings
 from edgetrack.sources.source import CapturedImage
@@ -102,7 +103,8 @@ class PipeSource:
 def demux_container(container: av.container.InputContainer, name: str) -> Iterator[PacketStream]:
     with container:
         stream = require_video_stream(container, name)
-        yield stream.cctx, (packet for packet in container.demux(stream) if packet.size)
+        packets = (packet for packet in container.demux(stream) if packet.size)
+        yield PacketStream(stream.cctx, FrameConverter(stream.cctx, stream), packets)
 
 
 def require_video_stream(container: av.container.InputContainer, name: str) -> av.VideoStream:

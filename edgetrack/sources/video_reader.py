@@ -1,61 +1,74 @@
 """Video files, through PyAV."""
 
-import heapq
-import logging
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import av
 import av.container
 
 from edgetrack.core.array_types import Image
-from edgetrack.sources.ffmpeg import FrameConverter, find_video_stream, get_frame_rate
-from edgetrack.sources.frame_reader import FileFrame, FrameReader, fill_damaged_frames
-
-log = logging.getLogger(__name__)
+from edgetrack.sources.bit_depth import ValueRange
+from edgetrack.sources.decoding import PacketInfo, decode_timed_frames
+from edgetrack.sources.demuxer import Demuxer
+from edgetrack.sources.ffmpeg import find_video_stream, get_frame_rate
+from edgetrack.sources.frame_converter import FrameConverter
+from edgetrack.sources.frame_reader import (
+    DecodedImage,
+    FileFrame,
+    FileWarnings,
+    FrameReader,
+    fill_damaged_frames,
+)
 
 RATE_PROBE_PACKET_COUNT = 30
-MPEG_FORMATS = ("mpeg", "mpegts", "hls")  # their clock may jump, as where files were joined
-MAX_MPEG_GAP_TICKS = 10 * 90_000
+# Arguments for a second `av.open`, by the format that the first one detected.
+REOPEN_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "mpegts": {"container_options": {"resync_size": str(2**31 - 1)}},  # read past any damage
+    "jpeg_pipe": {"format": "mjpeg"},  # which gives each image's position
+}
+
+# Gets each frame's image and packet, and the bit depth converter's range before that frame.
+FrameObserver = Callable[[Image | None, PacketInfo | None, ValueRange | None], None]
 
 
 class VideoReader(FrameReader):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        container, stream = self._open()
+    def __init__(self, path: Path, capture_fps: float | None = None) -> None:
+        self.path, self._capture_fps, self._warnings = path, capture_fps, FileWarnings(path)
+        container, stream = self.open_video()
         with container:
             # An AVI's header gives the tick rate, and a frame may last many ticks.
             ticks = _measure_frame_ticks(container, stream) if container.format.name == "avi" else 1
-            self.fps = get_frame_rate(stream) / ticks
+            self._file_fps = get_frame_rate(container, stream) / ticks
+            self.stored_size = stream.cctx.width, stream.cctx.height
             # An estimate, and 0 if unknown.
             self.stated_length = round(
-                stream.frames / ticks or (container.duration or 0) / av.time_base * self.fps
+                stream.frames / ticks or (container.duration or 0) / av.time_base * self._file_fps
             )
+        super().__init__(self._file_fps, capture_fps)
 
-    def read_frames(self) -> Iterator[FileFrame]:
-        container, stream = self._open()
+    def read_frames(self, observer: FrameObserver | None = None) -> Iterator[FileFrame]:
+        container, stream = self.open_video()
         with container:
-            yield from fill_damaged_frames(
-                decode_timed_images(container, stream, self.fps, str(self.path)), self.path
-            )
+            demuxer = Demuxer(container, stream, self._file_fps, self._warnings, self.path)
+            yield from decode_file_frames(demuxer, self._capture_fps, observer)
 
     def read_timestamps(self) -> list[float]:
         """Each frame's `time`. This decodes the whole file."""
-        container, stream = self._open()
-        with container:
-            return [
-                time for _, time in decode_timed_images(container, stream, self.fps, str(self.path))
-            ]
+        return [frame.time for frame in self.read_frames()]
 
-    def _open(self) -> tuple[av.container.InputContainer, av.VideoStream]:
+    def open_video(self) -> tuple[av.container.InputContainer, av.VideoStream]:
         if not self.path.exists():
             raise FileNotFoundError(f"{self.path} does not exist")
         invalid = ValueError(f"{self.path} is not a video that can be decoded")
         try:
             # An absolute path keeps FFmpeg from parsing "12:30.mp4" as a URL.
             container = av.open(self.path.absolute(), "r")
+            if arguments := REOPEN_ARGUMENTS.get(container.format.name):
+                container.close()
+                container = av.open(self.path.absolute(), "r", **arguments)
         except av.error.PermissionError:
             raise PermissionError(f"{self.path}: permission denied") from None
         except av.FFmpegError:
@@ -66,103 +79,26 @@ class VideoReader(FrameReader):
         raise invalid
 
 
-def decode_timed_images(
-    container: av.container.InputContainer, stream: av.VideoStream, fps: float, name: str
-) -> Iterator[tuple[Image | None, float]]:
-    """Each frame's image, or None if it is damaged, with strictly increasing seconds from 0."""
-    converter, time_base = FrameConverter(), float(stream.time_base or 0)
-    time, offset = -1 / fps, None
-    for frame, timestamp in _decode_frames(container, stream, name):
-        previous_time, time = time, time + 1 / fps
-        if timestamp is not None:
-            seconds = timestamp * time_base
-            if offset is None or seconds - offset <= previous_time:
-                offset = seconds - time
-            time = seconds - offset
-        yield frame and converter.convert_to_bgr(frame), time
+def decode_file_frames(
+    demuxer: Demuxer, capture_fps: float | None = None, observer: FrameObserver | None = None
+) -> Iterator[FileFrame]:
+    """Frames of another resolution are scaled to the first one's, as in a player's window."""
+    converter = FrameConverter(demuxer.stream.cctx, demuxer.stream)
 
+    def decode_images() -> Iterator[DecodedImage]:
+        for index, (time, (_, frame, packet)) in enumerate(decode_timed_frames(demuxer)):
+            image, value_range = None, converter.bit_depth.value_range
+            if frame:
+                image = converter.convert_to_bgr(frame)
+                converter.size = converter.size or (image.shape[1], image.shape[0])
+            if observer:
+                observer(image, packet, value_range)
+            yield DecodedImage(index, index / capture_fps if capture_fps else time, image)
 
-def _decode_frames(
-    container: av.container.InputContainer, stream: av.VideoStream, name: str
-) -> Iterator[tuple[av.VideoFrame | None, int | None]]:
-    """Frames and timestamps in display order, with None for each packet that gave no frame.
-
-    Decoders drop some damaged packets without an error, so packets are matched to frames.
-    """
-    decoder = stream.cctx
-    pending: list[int] = []  # a heap of the timestamps whose frames have not been output
-    failed: set[int] = set()
-    has_output = False
-    start: int | None = None  # an MPEG stream may be cut between keyframes, which is not damage
-    has_extra_packets = decoder.name == "vp8"  # hidden frames, or second fields
-    for packet in _repair_timestamps(
-        _demux_packets(container, stream, name), container.format.name
-    ):
-        if packet is not None and packet.pts is not None:
-            if start is None and (packet.is_keyframe or container.format.name not in MPEG_FORMATS):
-                start = packet.pts
-            is_leading = start is None or (packet.pts < start and not has_output)
-            if not (is_leading or packet.is_discard):
-                heapq.heappush(pending, packet.pts)
-        try:
-            frames = decoder.decode(packet)
-        except av.FFmpegError:
-            frames = []
-            if packet is not None and packet.pts is not None:
-                failed.add(packet.pts)
-            elif packet is not None:
-                yield None, None
-        for index, frame in enumerate(frames):
-            has_output = True
-            has_extra_packets |= frame.interlaced_frame
-            if frame.pts is None or not pending:
-                yield frame, frame.pts
-                continue
-            expected_count = len(frames) - index + (0 if packet is None else decoder.reorder_depth)
-            while len(pending) > expected_count and pending[0] < frame.pts:
-                if (missing := heapq.heappop(pending)) in failed or not has_extra_packets:
-                    yield None, missing
-            # Not frame.pts, which is in decode order in AVI and in remuxed raw H.264.
-            yield frame, heapq.heappop(pending)
-    yield from ((None, pts) for pts in sorted(pending) if pts in failed or not has_extra_packets)
-
-
-def _repair_timestamps(
-    packets: Iterator[av.Packet | None], format_name: str
-) -> Iterator[av.Packet | None]:
-    previous_dts, step, offset = None, 1, 0
-    for packet in packets:
-        if packet is not None and format_name == "avi":
-            packet.pts = packet.dts  # AVI stores no presentation timestamps
-        elif packet is not None and format_name in MPEG_FORMATS and packet.dts is not None:
-            gap = 0 if previous_dts is None else packet.dts - previous_dts
-            if 0 <= gap <= MAX_MPEG_GAP_TICKS:
-                step = gap or step
-            else:
-                offset += step - gap
-            previous_dts = packet.dts
-            packet.pts = None if packet.pts is None else packet.pts + offset
-        yield packet
-
-
-def _demux_packets(
-    container: av.container.InputContainer, stream: av.VideoStream, name: str
-) -> Iterator[av.Packet | None]:
-    """The non-empty packets, then None, which flushes the decoder."""
-    packet_count = 0
-    try:
-        for packet in container.demux(stream):
-            if packet.size:
-                packet_count += 1
-                yield packet
-    except av.FFmpegError as error:
-        raise OSError(f"{name}: read error at frame {packet_count}: {error.strerror}") from None
-    if "mp4" in container.format.name and packet_count < len(stream.index_entries):
-        log.warning("%s is truncated after %d frames", name, packet_count)
-    yield None
+    return fill_damaged_frames(decode_images(), demuxer.warnings)
 
 
 def _measure_frame_ticks(container: av.container.InputContainer, stream: av.VideoStream) -> float:
-    packets = islice(_demux_packets(container, stream, container.name), RATE_PROBE_PACKET_COUNT)
-    timestamps = [p.dts for p in packets if p is not None and p.dts is not None]
+    packets = Demuxer(container, stream, 1, FileWarnings(container.name)).read_packets()
+    timestamps = [p.dts for p in islice(packets, RATE_PROBE_PACKET_COUNT) if p.dts is not None]
     return max(statistics.median([b - a for a, b in pairwise(timestamps)] or [1]), 1)

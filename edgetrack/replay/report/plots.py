@@ -52,14 +52,18 @@ def plot_timeline(results: list[SequenceResult], colors: dict[str, str]) -> byte
     heights = [1.1, 1.1, 0.22 * len(results)] if sequence.has_ground_truth else [1.1]
     figure = Figure((11, sum(heights) + 0.7), layout="constrained")
     rows = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    numbers = np.array(list(map(sequence.get_frame_number, range(len(results[0].trajectory)))))
     for index, result in enumerate(results):
         style = {"color": colors[result.tracker], "linewidth": 1.2, "zorder": 99 - index}
-        rows[0].plot(result.trajectory.confidence, **style)
+        confidence = result.trajectory.confidence[: len(numbers)]
+        rows[0].plot(numbers[: len(confidence)], confidence, **style)
         if sequence.has_ground_truth:
             iou = compute_iou(result.trajectory.boxes, sequence.ground_truth)
             labeled = np.flatnonzero(is_labeled(sequence.ground_truth))
-            rows[1].plot(labeled, np.where(sequence.visible, iou, np.nan)[labeled], **style)
-            _plot_frame_kinds(rows[2], result, index)
+            rows[1].plot(
+                numbers[labeled], np.where(sequence.visible, iou, np.nan)[labeled], **style
+            )
+            _plot_frame_kinds(rows[2], result, index, numbers)
     _style_axes(rows[0], "Confidence")
     if sequence.has_ground_truth:
         _style_axes(rows[1], "IoU")
@@ -68,15 +72,21 @@ def plot_timeline(results: list[SequenceResult], colors: dict[str, str]) -> byte
         rows[2].spines[:].set_visible(False)
         for label, result in zip(rows[2].get_yticklabels(), results, strict=True):
             label.set_color(colors[result.tracker])
-    rows[-1].set(xlabel="Frame", xlim=(-0.5, len(results[0].trajectory) - 0.5))
+    margin = sequence.frame_indices.step / 2  # a reversed sequence's numbers descend
+    rows[-1].set(xlabel="Frame", xlim=(numbers[0] - margin, numbers[-1] + margin))
     return _encode_svg(figure)
 
 
-def _plot_frame_kinds(axes: Axes, result: SequenceResult, row_index: int) -> None:
+def _plot_frame_kinds(
+    axes: Axes, result: SequenceResult, row_index: int, numbers: np.ndarray
+) -> None:
     for kind, mask in classify_frames(result).items():
         # The edge keeps a short failure in a long sequence visible.
         axes.broken_barh(
-            [(start - 0.5, stop - start) for start, stop in find_true_runs(mask)],
+            [
+                (numbers[start:stop].min() - 0.5, stop - start)
+                for start, stop in find_true_runs(mask)
+            ],
             (row_index - 0.4, 0.8),
             color=kind.color,
             linewidth=0.4 * kind.is_failure,
