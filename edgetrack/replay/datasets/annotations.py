@@ -19,6 +19,7 @@ class Annotations:
     boxes_by_target: dict[str, Boxes]  # a row for each frame from the first; "" is an unnamed id
     has_frame_numbers: bool = False  # if so, the video may continue after the last row
     origin: int | None = None  # the first pixel's coordinate, if the format defines it
+    frame_size: tuple[int, int] | None = None  # that the boxes were drawn on, if it is stated
 
 
 class Label(NamedTuple):

@@ -13,6 +13,7 @@ from edgetrack.replay.datasets.annotations import (
     group_labels,
     stack_regions,
 )
+from edgetrack.replay.datasets.image_names import ImageNames
 from edgetrack.replay.datasets.text_rows import (
     MISSING_VALUES,
     DecimalSeparatorCheck,
@@ -82,7 +83,9 @@ def parse_header(cells: list[str]) -> Header | None:
     return Header(columns, forms, len(cells)) if forms else None
 
 
-def read_named_rows(header: Header, rows: list[Row], path: Path, inclusive: bool) -> Annotations:
+def read_named_rows(
+    header: Header, rows: list[Row], path: Path, inclusive: bool, images: ImageNames | None
+) -> Annotations:
     """Empty cells mark absence. `inclusive` corners are the last pixels inside the box."""
     forms = header.forms
     if "filename" in header.columns and CORNER_FORM in forms:
@@ -105,10 +108,17 @@ def read_named_rows(header: Header, rows: list[Row], path: Path, inclusive: bool
             records.append(record)
             regions.append(region)
     separator_check.raise_if_ambiguous(path)
+    names = [record["filename"] for record in records if "filename" in record]
+    # Beside frame numbers, the name may be the clip's.
+    if images and names and ("frame" not in header.columns or len(set(names)) > 1):
+        indices = []
+        for (line_number, _), name in zip(rows, names, strict=True):
+            with locate_errors(path, line_number):
+                indices.append(images.get_index(name))
+        return _group_by_frame(records, indices, regions, path)
     if "frame" in header.columns and records:
-        return _group_by_frame(records, regions, path)
-    if "filename" in header.columns:
-        names = [record["filename"] for record in records]
+        return _group_by_frame(records, _get_frame_indices(records, path), regions, path)
+    if names:
         if len(set(names)) < len(names):
             raise ValueError(f"{path} has several boxes for one image; add frame and id columns")
         order = sorted(range(len(names)), key=lambda index: natural_sort_key(names[index]))
@@ -135,17 +145,20 @@ def _parse_region(record: dict[str, str], form: tuple[str, ...], inclusive: bool
     return x, y, third, fourth
 
 
-def _group_by_frame(
-    records: list[dict[str, str]], regions: list[Region], path: Path
-) -> Annotations:
+def _get_frame_indices(records: list[dict[str, str]], path: Path) -> list[int]:
     numbers = [int(parse_number(record["frame"])) for record in records]
     if (first := min(numbers)) > 1:
         raise ValueError(
             f"{path} starts at frame {first}, so it could count from 0 or from 1; "
             "add a row for the video's first frame, with empty cells if the target is absent"
         )
+    return [number - first for number in numbers]
+
+
+def _group_by_frame(
+    records: list[dict[str, str]], indices: list[int], regions: list[Region], path: Path
+) -> Annotations:
     targets = [re.sub(r"[.,]0+$", "", record.get("id", "")) for record in records]
     if len(set(targets)) == len(targets):  # the id numbers the rows, not the targets
-        targets = [""] * len(targets) if len(set(numbers)) == len(numbers) else targets
-    indices = [number - first for number in numbers]
+        targets = [""] * len(targets) if len(set(indices)) == len(indices) else targets
     return group_labels(map(Label, indices, targets, regions), set(indices), path)

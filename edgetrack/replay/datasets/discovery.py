@@ -10,13 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from edgetrack.core.box import Box
+from edgetrack.replay.datasets.image_names import ImageNames
 from edgetrack.replay.datasets.labels import read_annotations, read_values
 from edgetrack.replay.datasets.layouts import DirectoryListing, SequenceFiles, find_sequence_files
 from edgetrack.replay.datasets.ranges import UAV123, find_start_frame
 from edgetrack.replay.frame_loader import FrameLoader
 from edgetrack.replay.jobs import JobError
-from edgetrack.replay.sequence import AnnotatedSequence, Boxes
-from edgetrack.sources.files import ImageSequenceReader, natural_sort_key
+from edgetrack.replay.sequence import AnnotatedSequence, Boxes, is_labeled
+from edgetrack.sources.files import ImageSequenceReader, natural_sort_key, open_frame_reader
+from edgetrack.sources.frame_converter import has_same_aspect_ratio
+from edgetrack.sources.video_reader import VideoReader
 
 # LaSOT's and GOT-10k's files of one flag a frame, and whether a flag that is set means absence.
 ABSENCE_FILES = {
@@ -106,14 +109,19 @@ def _load_sequences(files: SequenceFiles, origin: int | None) -> list[AnnotatedS
     if files.error:
         raise ValueError(files.error)
     if files.labels is None:
-        raise ValueError(f"{files.frames_path} has no labels; give --labels FILE or --box X,Y,W,H")
+        note = f" ({files.trajectory.name} is a tracker's output)" if files.trajectory else ""
+        raise ValueError(
+            f"{files.frames_path} has no labels{note}; give --labels FILE or --box X,Y,W,H"
+        )
     stem = files.labels.stem.lower()
     nearby = DirectoryListing(files.labels.parent).children if stem in ("gt", "groundtruth") else {}
     flags = {nearby[name]: means for name, means in ABSENCE_FILES.items() if name in nearby}
     tld = stem == "gt" and "init.txt" in nearby
     got10k = "GOT-10k" in files.labels.absolute().parent.name
     corners = None if stem == "gt" and not tld else tld
-    annotations = read_annotations(files.labels, corners=corners)
+    images = ImageNames(files.frames_path) if files.frames_path.is_dir() else None
+    annotations = read_annotations(files.labels, corners=corners, images=images)
+    scale = _compute_label_scale(files, annotations.frame_size)
     origin = annotations.origin if origin is None else origin
     if origin is None:
         otb, uav123 = stem.startswith("groundtruth_rect"), files.labels.parent.parent.name == "anno"
@@ -131,6 +139,7 @@ def _load_sequences(files: SequenceFiles, origin: int | None) -> list[AnnotatedS
     sequences = []
     for target in sorted(visible or targets, key=natural_sort_key):
         boxes = targets[target] - (origin, origin, 0, 0)
+        boxes[is_labeled(boxes)] *= (*scale, *scale)
         for path, means_absent in flags.items():
             _mark_absent(boxes, path, means_absent)
         # The name becomes part of output paths.
@@ -143,6 +152,25 @@ def _load_sequences(files: SequenceFiles, origin: int | None) -> list[AnnotatedS
     return sequences
 
 
+def _compute_label_scale(
+    files: SequenceFiles, labeled_size: tuple[int, int] | None
+) -> tuple[float, float]:
+    """For labels that were drawn on a resized copy, or on a video's non-square stored pixels."""
+    if labeled_size is None or 0 in labeled_size:
+        return 1, 1
+    reader = open_frame_reader(files.frames_path)
+    height, width = next(iter(reader)).shape[:2]
+    is_stored_size = isinstance(reader, VideoReader) and labeled_size == reader.stored_size
+    if has_same_aspect_ratio(labeled_size, (width, height)) or (
+        is_stored_size and labeled_size[1] == height
+    ):
+        return width / labeled_size[0], height / labeled_size[1]
+    raise ValueError(
+        f"{files.labels} was drawn on frames of {labeled_size[0]}x{labeled_size[1]}, "
+        f"but those of {files.frames_path} are {width}x{height}"
+    )
+
+
 def _create_frame_loader(files: SequenceFiles, row_count: int, is_open_ended: bool) -> FrameLoader:
     loader = FrameLoader(files.frames_path, files.labels, row_count, is_open_ended=is_open_ended)
     if files.frames_path.is_file():
@@ -150,10 +178,12 @@ def _create_frame_loader(files: SequenceFiles, row_count: int, is_open_ended: bo
     frame_count = len(ImageSequenceReader.from_directory(files.frames_path))
     if frame_count == row_count:
         return loader
+    if is_open_ended and frame_count > row_count:
+        return loader
     first = find_start_frame(files.name.rpartition("/")[2], frame_count, row_count)
-    if first is None and not (is_open_ended and frame_count > row_count):
+    if first is None:
         raise loader.make_count_error(frame_count)
-    return replace(loader, first=first or 0)
+    return replace(loader, first=first)
 
 
 def _mark_absent(boxes: Boxes, path: Path, means_absent: bool) -> None:

@@ -18,6 +18,7 @@ from edgetrack.replay.datasets.annotations import (
     stack_regions,
 )
 from edgetrack.replay.datasets.cvat import read_cvat
+from edgetrack.replay.datasets.image_names import ImageNames
 from edgetrack.replay.datasets.text_rows import (
     COMMENT,
     MISSING_VALUES,
@@ -40,19 +41,21 @@ MAX_RECTANGLE_ERROR = 0.15  # the distance between the diagonals' midpoints, ove
 ADD_HEADER = "add a header that names the columns, such as"
 
 
-def read_annotations(path: Path, *, corners: bool | None = False) -> Annotations:
+def read_annotations(
+    path: Path, *, corners: bool | None = False, images: ImageNames | None = None
+) -> Annotations:
     """Rectangles, polygons or masks as boxes, in the file's own pixel coordinates.
 
     `corners` says whether four unnamed numbers are inclusive corners rather than x, y, w, h, and
-    is None if the layout does not define that.
+    is None if the layout does not define that. `images` are the frames, if they are a directory.
     """
     if path.suffix.lower() == ".xml":
-        return read_cvat(path)
+        return read_cvat(path, images)
     if corners is False and (table := read_plain_table(path, 4)) is not None:
         return Annotations({"": stack_regions(table, path)})
     header, rows = _read_table(path)
     if header:
-        return columns.read_named_rows(header, rows, path, bool(corners))
+        return columns.read_named_rows(header, rows, path, bool(corners), images)
     return _read_unnamed_rows(rows, path, corners)
 
 
@@ -130,11 +133,15 @@ def _read_unnamed_rows(rows: list[columns.Row], path: Path, corners: bool | None
                 regions[line_number] = bound_mask([int(cell.lstrip("m")) for cell in cells])
             else:  # a table may start in column B
                 numbers_by_line[line_number] = parse_coordinates(dropwhile(not_, cells))
-                separator_check.record_cells(cells, line_number)
     table = list(numbers_by_line.values())
-    if not regions and _is_mot(table):
-        return _group_mot_rows(np.array(table), path)
+    is_mot = not regions and _is_mot(table)
+    for line_number, cells in rows:
+        # What follows a MOTChallenge box is no coordinate, and 1.000 is a usual visibility.
+        checked_cells = list(dropwhile(not_, cells))[: 6 if is_mot else None]
+        separator_check.record_cells(checked_cells, line_number)
     separator_check.raise_if_ambiguous(path)
+    if is_mot:
+        return _group_mot_rows(np.array(table), path)
     has_polygons = _are_polygons([numbers for numbers in table if len(numbers) > 4])
     for line_number, numbers in numbers_by_line.items():
         with locate_errors(path, line_number):

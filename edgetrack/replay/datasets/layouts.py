@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from edgetrack.replay.datasets.trajectory_files import is_trajectory_file
 from edgetrack.sources.files import IMAGE_SUFFIXES, natural_sort_key
 
 VIDEO_SUFFIXES = {
@@ -22,6 +23,7 @@ class SequenceFiles(NamedTuple):
     frames_path: Path
     labels: Path | None
     error: str | None = None
+    trajectory: Path | None = None  # a file in the place of the labels, which is not labels
 
 
 class DirectoryListing:
@@ -81,7 +83,7 @@ def find_sequence_files(path: Path) -> list[SequenceFiles]:
         if path.match("gt/gt.txt") and path.parent.with_name("img1").is_dir()
         else path.parent
     )
-    nearby = [*_find_in_directory(DirectoryListing(parent)), *_find_in_enclosing_tree(path)]
+    nearby = [*_find_in_directory(DirectoryListing(parent), path), *_find_in_enclosing_tree(path)]
     if matches := [
         item for item in nearby if item.labels == path or item.frames_path.is_relative_to(path)
     ]:
@@ -114,8 +116,21 @@ def _find_recursively(listing: DirectoryListing, visited: set[Path]) -> Iterator
                 yield SequenceFiles(path.name, path, None, str(error))
 
 
-def _find_in_directory(listing: DirectoryListing) -> Iterator[SequenceFiles]:
-    """The sequences whose labels and frames are both in a directory."""
+def _find_in_directory(
+    listing: DirectoryListing, named_path: Path | None = None
+) -> Iterator[SequenceFiles]:
+    """The sequences whose labels and frames are both in a directory.
+
+    A tracker's output counts as labels only if it is the `named_path` that the user gave.
+    """
+    trajectories = [p for p in listing.label_paths if p != named_path and is_trajectory_file(p)]
+    listing.label_paths = [path for path in listing.label_paths if path not in trajectories]
+    for files in _pair_labels_with_frames(listing):
+        related = (path for path in trajectories if path.stem == files.name)
+        yield files if files.labels else files._replace(trajectory=next(related, None))
+
+
+def _pair_labels_with_frames(listing: DirectoryListing) -> Iterator[SequenceFiles]:
     name, frame_paths = listing.path.name, listing.find_frame_paths()
     by_stem = {path.name.lower(): path for path in listing.directories}
     by_stem |= {path.stem.lower(): path for path in listing.videos}

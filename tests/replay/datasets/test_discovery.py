@@ -27,7 +27,7 @@ def find_by_name(*paths, **options):
     return {sequence.name: sequence for sequence in find_sequences(paths, **options)}
 
 
-def test_otb(tmp_path, save):
+def test_otb_layout_gives_sequences_with_published_ranges(tmp_path, save):
     write_images(tmp_path / "David/img", 770)
     save(tmp_path / "David/groundtruth_rect.txt", [BOX] * 471)
     write_images(tmp_path / "BlurCar1/img", 3, first=247)
@@ -93,7 +93,7 @@ def test_uav123_parts_share_a_directory(tmp_path, save, edition, frames, parts):
         assert len(find_by_name(tmp_path / "anno/UAV20L")["truck4"]) == frames
 
 
-def test_lasot(tmp_path, save):
+def test_lasot_flag_files_mark_absence(tmp_path, save):
     directory = tmp_path / "cat/cat-1"
     write_images(directory / "img", 4)
     save(directory / "groundtruth.txt", [BOX, BOX, BOX, [5, 5, -1, -1]])
@@ -108,7 +108,7 @@ def test_lasot(tmp_path, save):
         find_by_name(tmp_path)
 
 
-def test_got10k_and_its_test_split(tmp_path, save):
+def test_got10k_layout_is_read_with_and_without_ground_truth(tmp_path, save):
     val, test = tmp_path / "val/GOT-10k_Val_000001", tmp_path / "test/GOT-10k_Test_000001"
     for directory, rows in ((val, 3), (test, 1)):
         write_images(directory, 3)
@@ -130,7 +130,7 @@ def test_trackingnet_frames_are_in_numeric_order(tmp_path, save):
     assert read_image_numbers(find_by_name(tmp_path)["abc_0"]) == list(range(11))
 
 
-def test_custom_clips(tmp_path, make_clip, save):
+def test_custom_clips_are_paired_with_labels(tmp_path, make_clip, save):
     boxes = make_clip(tmp_path / "Gate.AVI", 3)
     save(tmp_path / "gate.CSV", boxes)
     write_images(tmp_path / "yard", 3, "{}.PNG")
@@ -169,7 +169,7 @@ def test_misaligned_labels_are_never_scored(make_sequence, save, video, rows):
         list(find_by_name(directory)["clip"].read_frames())
 
 
-def test_a_sequence_without_labels_or_frames_is_reported(make_sequence, tmp_path):
+def test_sequence_without_labels_or_frames_is_reported(make_sequence, tmp_path):
     make_sequence("good")
     (make_sequence("unlabelled") / "labels.txt").unlink()
     (make_sequence("empty", video=True) / "clip.avi").unlink()

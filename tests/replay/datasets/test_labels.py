@@ -136,7 +136,7 @@ def test_random_text_gives_boxes_or_error_with_file_name(read):
             assert all(np.isnan(row).all() or (row[2:] > 0).all() for row in boxes)
 
 
-def test_vot_binary_results(tmp_path):
+def test_read_vot_binary_gives_boxes(tmp_path):
     data = struct.pack("<hI BI B4f", 1, 4, 0, 1, 1, 1, 2, 3, 4)
     data += struct.pack("<BH6f BhhHHH2H", 2, 3, 1, 2, 4, 2, 4, 6, 3, 1, 2, 3, 4, 2, 0, 12)
     (path := tmp_path / "a_001.bin").write_bytes(data)
