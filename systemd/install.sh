@@ -30,7 +30,7 @@ fail() {
 }
 
 install_packages() {
-    local required=(python3-venv python3-numpy python3-zmq) missing=() package
+    local required=(python3-venv python3-numpy python3-zmq libsrt1.5-gnutls) missing=() package
     [[ $wheel ]] || required+=(gcc libc6-dev python3-dev)
     if grep -qs 'Raspberry Pi' /proc/device-tree/model; then
         required+=(python3-picamera2)

@@ -112,7 +112,7 @@ class CaptureThread:
     def _read_with_retries(self) -> None:
         delay = INITIAL_RETRY_SECONDS
         while not self._stopping.is_set():
-            started, count = time.monotonic(), self._count
+            started = time.monotonic()
             try:
                 self._read_source()
             except OSError as error:
@@ -122,7 +122,8 @@ class CaptureThread:
                 if error_status != self._status:
                     log.warning("%s; trying again until it works", error_status.detail)
                 self._set_status(error_status)
-            if self._count > count and time.monotonic() - started > MAX_RETRY_SECONDS:
+            # A long attempt needs no backoff, during which a listener would refuse its sender.
+            if time.monotonic() - started > MAX_RETRY_SECONDS:
                 delay = INITIAL_RETRY_SECONDS
             self._stopping.wait(delay)
             delay = min(2 * delay, MAX_RETRY_SECONDS)

@@ -39,6 +39,7 @@ def open_source(text: str, settings: SourceSettings) -> Source:
     # These load PyAV and OpenSSL, which take over 20 MB.
     from edgetrack.sources.files import open_frame_reader
     from edgetrack.sources.http_stream import HttpStreamSource
+    from edgetrack.sources.srt import SrtStreamSource
     from edgetrack.sources.stream import NetworkStreamSource, PipeSource
 
     if text in ("-", "/dev/stdin"):
@@ -47,6 +48,6 @@ def open_source(text: str, settings: SourceSettings) -> Source:
         return PipeSource(path, settings)
     if resembles_url(text) and not exists:
         url = StreamUrl.parse(text)
-        is_http = url.scheme in ("http", "https")
-        return (HttpStreamSource if is_http else NetworkStreamSource)(url, settings)
+        classes = {"http": HttpStreamSource, "https": HttpStreamSource, "srt": SrtStreamSource}
+        return classes.get(url.scheme, NetworkStreamSource)(url, settings)
     return FileSource(text, open_frame_reader(path), settings)

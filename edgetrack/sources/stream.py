@@ -1,4 +1,4 @@
-"""RTSP, UDP and TCP streams and pipes, through PyAV."""
+"""RTSP, RTMP, UDP and TCP streams and pipes, through PyAV."""
 
 import http.client
 import socket
@@ -27,6 +27,7 @@ PROTOCOL_OPTIONS = {
     "rtsps": {"allowed_media_types": "video"},
     "udp": {"overrun_nonfatal": "1"},
 }
+LISTEN_QUERY = "?listen=1"
 HTTP_STATUSES: dict[type, int] = {
     av.error.HTTPBadRequestError: 400,
     av.error.HTTPUnauthorizedError: 401,
@@ -65,9 +66,12 @@ class NetworkStreamSource:
             options |= build_tls_options(url, certificate, READ_TIMEOUT_SECONDS)
         if url.scheme == "udp" and url.host in ("127.0.0.1", "localhost"):
             options["localaddr"] = "127.0.0.1"  # FFmpeg would listen on every interface
+        location = url.url
+        if url.scheme == "rtmp" and location.endswith(LISTEN_QUERY):  # as FFmpeg's tcp:// takes it
+            location, options["listen"] = location.removesuffix(LISTEN_QUERY), "1"
         timeouts = OPEN_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS
         try:
-            return av.open(url.url, "r", options=options, timeout=timeouts)
+            return av.open(location, "r", options=options, timeout=timeouts)
         except av.error.OSError:
             socket.getaddrinfo(url.host.strip("[]"), url.port)  # FFmpeg reports this as EIO
             raise

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
-DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443, "udp": 0, "tcp": 0}
+DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
+DEFAULT_PORTS |= {"rtmp": 1935, "rtmps": 443, "srt": 0, "udp": 0, "tcp": 0}
 URL = re.compile(
     r"(?P<scheme>\w+)://(?:(?P<login>[^/?]*)@)?"
     r"(?P<host>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?"
     r"(?P<path>[/?][^@]*)?"
 )
-OTHER_SCHEME = re.compile(r"(rtmps?|rtp|srt|rist|ftp|file|smb|wss?)://", re.IGNORECASE)
+OTHER_SCHEME = re.compile(r"(rtp|rist|ftp|file|smb|wss?)://", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,18 +33,24 @@ class StreamUrl:
 
     @property
     def is_secure(self) -> bool:
-        return self.scheme in ("https", "rtsps")
+        return self.scheme in ("https", "rtsps", "rtmps")
 
     @property
     def credentials(self) -> tuple[str, str]:
         user, _, password = self.login.partition(":")
         return unquote(user), unquote(password)
 
+    @property
+    def query(self) -> dict[str, str]:
+        """Unlike in a web form, + is not a space."""
+        pairs = (part.partition("=") for part in self.location.partition("?")[2].split("&"))
+        return {key.lower(): unquote(value) for key, _, value in pairs}
+
     @classmethod
     def parse(cls, text: str) -> "StreamUrl":
         if other := OTHER_SCHEME.match(text):
             raise ValueError(f"source scheme {other[1]} is not one of {', '.join(DEFAULT_PORTS)}")
-        text = re.sub(r"^udp://@?:", "udp://0.0.0.0:", text, flags=re.IGNORECASE)  # as in VLC
+        text = re.sub(r"^(udp|srt)://@?:", r"\1://0.0.0.0:", text, flags=re.IGNORECASE)  # as in VLC
         parts = URL.fullmatch(text)
         scheme = parts["scheme"].lower() if parts else ""
         if not parts or scheme not in DEFAULT_PORTS or int(parts["port"] or 0) > 65535:

@@ -36,6 +36,7 @@ def get_loggable_text(text):
         "127.0.0.1:6309/user=admin_password=sesame_channel=1.sdp",
         "127.0.0.1/sesame/stream",
         "rtmp://camera.invalid/live/sesame",
+        "srt://camera.invalid:9000?passphrase=opensesame",
         "tcp://admin:sesame@camera.invalid",
         "rtsp://admin:sesame@camera.invalid/" + "x" * 5000,
     ],
@@ -69,7 +70,7 @@ def test_udp_port_alone_listens_on_every_interface():
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("udp://camera.invalid", "needs a port"), ("rtmp://a.invalid/b", "rtmp is not")],
+    [("udp://camera.invalid", "needs a port"), ("rist://a.invalid/b", "rist is not")],
 )
 def test_unusable_url_is_rejected_with_cause(text, cause):
     assert cause in get_loggable_text(text)
