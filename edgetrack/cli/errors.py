@@ -6,10 +6,12 @@ import sys
 from argparse import ArgumentTypeError
 from pathlib import Path
 
-# A scheme, whose second slash pathlib removes. ipc:// and the placeholders of hints are exempt.
+# Any URL with more than a host and a port, up to the line's last @: a password may have spaces.
 URL_IN_MESSAGE = re.compile(
-    r"(?<![\w+-])(?!ipc:)(?P<scheme>[a-z][a-z\d]+:/+)(?!/|(?:user:password@)?host[:/\s])"
-    r"(?P<login>\S*@)?(?P<host>[^\s/?]*)(?P<path>[/?]\S+)?",
+    r"(?<![\w+-])(?!ipc:)([a-z][a-z\d]+:/++)"  # pathlib removes the second slash
+    r"(?!(?:user(?::password)?@)?host(?![\w.-]))"  # the placeholders of a hint
+    r"(?!(?:[\w.*-]*|\[[\w:.]+\])(?::\d+)?/?[\"'`),.:;]*(?:\s|$))"
+    r"(?:.*@)?\S*",
     re.IGNORECASE,
 )
 # Also when it is mistyped, or lacks the scheme.
@@ -21,13 +23,8 @@ URL_ARGUMENT = re.compile(
 
 
 def redact_urls(text: str) -> str:
-    """Keep each URL's scheme, host and port: cameras take passwords in the path too."""
-
-    def redact_url(url: re.Match[str]) -> str:
-        login, path = url["login"] and "<redacted>@", url["path"] and "/<redacted>"
-        return f"{url['scheme']}{login or ''}{url['host']}{path or ''}"
-
-    return URL_IN_MESSAGE.sub(redact_url, text)
+    """Cameras take passwords in the login, the path and the query."""
+    return URL_IN_MESSAGE.sub(r"\1<redacted>", text)
 
 
 def print_error(error: object) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from edgetrack.cli.capture_rate import add_capture_rate_argument
+from edgetrack.cli.errors import parse_path_argument
 from edgetrack.cli.output_arguments import add_overwrite_argument
 from edgetrack.cli.ui import open_listener, parse_port
 from edgetrack.core.output_paths import prepare_output_files
@@ -60,6 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _tag_selection(kind: str, text: str) -> tuple[str, str]:
+    if kind == "load":
+        parse_path_argument(text)
     return kind, text
 
 

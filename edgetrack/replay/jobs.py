@@ -1,5 +1,6 @@
 """Runs jobs in parallel, on every core or a Dask cluster, and caches their results."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -9,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from logging.handlers import BufferingHandler
+from typing import Any, NamedTuple
 
 import cv2
 from tqdm import tqdm
@@ -18,6 +20,8 @@ from edgetrack.core.array_types import Image
 from edgetrack.core.system_info import get_cpu_count
 from edgetrack.replay.cache import Cache, compute_code_digest
 from edgetrack.replay.sequence import AnnotatedSequence
+
+log = logging.getLogger(__name__)
 
 _frames_done: Any = None  # in a local worker, the counter that it shares with the progress bar
 
@@ -47,12 +51,17 @@ class JobError:
         return f"{self.name}: {self.reason.removeprefix(f'{self.name}: ')}"
 
 
+class JobOutput(NamedTuple):
+    result: Any
+    warnings: tuple[str, ...] = ()  # such as of damaged frames, which a cached result must repeat
+
+
 @dataclass(frozen=True)
 class JobRunner:
     workers: int | None = None  # every core by default
     scheduler: str | None = None  # a Dask scheduler's address
     ignore_cache: bool = False  # ignore cached results
-    quiet: bool = False  # do not report cache hits
+    quiet: bool = False  # report neither cache hits nor warnings
 
     def run(self, jobs: Iterable[Job]) -> list[Any]:
         """Each job's result, or a JobError, in order."""
@@ -62,8 +71,8 @@ class JobRunner:
         for index, job in enumerate(jobs):
             with suppress(OSError, ValueError):  # the job itself will report it
                 keys[index] = job.compute_cache_key() if job.cached else None
-        results = [cache.get(key) if key and not self.ignore_cache else None for key in keys]
-        pending_jobs = {index: job for index, job in enumerate(jobs) if results[index] is None}
+        outputs = [cache.get(key) if key and not self.ignore_cache else None for key in keys]
+        pending_jobs = {index: job for index, job in enumerate(jobs) if outputs[index] is None}
         if (reused_count := len(jobs) - len(pending_jobs)) and not self.quiet:
             print(f"{reused_count} of {len(jobs)} results are from the cache", file=sys.stderr)
         frames = sum(len(job.sequence) for job in pending_jobs.values())
@@ -71,13 +80,17 @@ class JobRunner:
         with tqdm(
             total=frames if is_total_known else None, unit=" frames", leave=False, disable=None
         ) as bar:
-            for index, result in self._iterate_results(pending_jobs, bar):
-                results[index] = result
-                if (key := keys[index]) and not isinstance(result, JobError):
-                    cache.put(key, result)
-        return results
+            for index, output in self._iterate_outputs(pending_jobs, bar):
+                outputs[index] = output
+                if (key := keys[index]) and not isinstance(output.result, JobError):
+                    cache.put(key, output)
+        finished = list(filter(None, outputs))
+        if not self.quiet:
+            for message in dict.fromkeys(text for each in finished for text in each.warnings):
+                log.warning("%s", message)
+        return [output.result for output in finished]
 
-    def _iterate_results(self, jobs: dict[int, Job], bar: tqdm) -> Iterator[tuple[int, Any]]:
+    def _iterate_outputs(self, jobs: dict[int, Job], bar: tqdm) -> Iterator[tuple[int, JobOutput]]:
         workers = min(self.workers or get_cpu_count(), len(jobs))
         if 2 * workers <= get_cpu_count() and not (self.workers or self.scheduler):
             jobs = {
@@ -104,17 +117,25 @@ class JobRunner:
                     if self.scheduler:
                         counter.value += len(sequence)
                     if error := future.exception():
-                        worker_died = isinstance(error, BrokenExecutor)
-                        yield (
-                            index,
-                            JobError(sequence.name, "a worker died" if worker_died else str(error)),
-                        )
+                        is_dead = isinstance(error, BrokenExecutor)
+                        reason = "a worker died" if is_dead else str(error)
+                        yield index, JobOutput(JobError(sequence.name, reason))
                     else:
                         yield index, future.result()
                 bar.update(counter.get_obj().value - bar.n)  # no lock: a dead worker may hold it
 
 
-def _run_job(job: Job, count_frame: Callable[[], Any]) -> Any:
+def _run_job(job: Job, count_frame: Callable[[], Any]) -> JobOutput:
+    handler, source_log = BufferingHandler(sys.maxsize), logging.getLogger("edgetrack.sources")
+    source_log.addHandler(handler)
+    try:
+        result = _call_job(job, count_frame)
+    finally:
+        source_log.removeHandler(handler)
+    return JobOutput(result, tuple(record.getMessage() for record in handler.buffer))
+
+
+def _call_job(job: Job, count_frame: Callable[[], Any]) -> Any:
     def count_transform(index: int, frame: Image) -> Image:
         count_frame()
         return frame
@@ -128,9 +149,9 @@ def _run_job(job: Job, count_frame: Callable[[], Any]) -> Any:
         return JobError(job.sequence.name, repr(error))
 
 
-def _run_in_worker(job: Job, digest: str) -> Any:
+def _run_in_worker(job: Job, digest: str) -> JobOutput:
     if digest != compute_code_digest(compiled=False):
-        return JobError(job.sequence.name, "a worker has another version of edgetrack")
+        return JobOutput(JobError(job.sequence.name, "a worker has another version of edgetrack"))
     return _run_job(job, _count_frame)
 
 

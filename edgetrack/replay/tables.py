@@ -123,7 +123,7 @@ def format_table(rows: list[list[str]], text_column_count: int) -> str:
 
 
 def replace_control_characters(text: str) -> str:
-    """Without the control characters that a file's name could send to a terminal."""
+    """Replace the control characters that a file's name could send to a terminal."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 

@@ -17,7 +17,6 @@ from edgetrack.sources.frame_reader import FileWarnings
 
 MPEG_FORMATS = ("mpeg", "mpegts", "hls")  # their clock may restart, as where files were joined
 MAX_MPEG_GAP_TICKS = 1 << 32  # of a 33-bit clock: a longer step forward is a step back
-MAX_MPEG_DELAY_TICKS = 90_000 * 10
 TS_LAYOUTS = (188, 0), (192, 4), (204, 16)  # a packet's size, and its sync byte's offset
 TS_SYNC_BYTE, TS_PACKET_BYTES = 0x47, 188
 MAX_SYNC_CHECK_BYTES = 16 << 20
@@ -82,7 +81,11 @@ class Demuxer:
                     packet.pts = packet.dts  # AVI stores no presentation timestamps
                 if unread_count and timestamp is not None and packet.pts is not None:
                     self.damage.append(Damage(timestamp, packet.pts, unread_count))
-                if packet.is_corrupt or has_error or (unread_count and self.format_name == "mpegts"):
+                if (
+                    packet.is_corrupt
+                    or has_error
+                    or (unread_count and self.format_name == "mpegts")
+                ):
                     self.warnings.warn(
                         f"data is damaged or missing near frame {self._packet_count}"
                     )
@@ -115,7 +118,8 @@ class Demuxer:
         """Whether the demuxer, or a raw stream's decoder, has logged one since the last call."""
         previous_count = self._error_count
         self._error_count, error = av.logging.get_last_error()
-        return self._error_count > previous_count and error[1] == self._container.format.name
+        is_own = error is not None and error[1] == self._container.format.name
+        return is_own and self._error_count > previous_count
 
     def _count_unread_bytes(
         self, packet: av.Packet, start: int | None, byte_count: int, packet_count: int
@@ -191,7 +195,7 @@ class Demuxer:
                     )
                 previous = dts
                 if packet.pts is not None:
-                    packet.pts = dts + offset + delay * (0 <= delay <= MAX_MPEG_DELAY_TICKS)
+                    packet.pts = dts + offset + delay
             yield packet
 
 

@@ -2,8 +2,10 @@
 
 from array import array
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
+from edgetrack.core.array_types import Image
 from edgetrack.sources.files import ImageSequenceReader, open_frame_reader
 from edgetrack.sources.frame_reader import FileFrame
 from edgetrack.sources.frame_spool import FRAME_HEADER_BYTES, open_frame_spool
@@ -55,18 +57,17 @@ class SeekableReader:
         return self._read_backward(start + 1)
 
     def _read_range(self, indices: range) -> Iterator[FileFrame]:
-        sources = list(map(self._find_undamaged_frame, indices))
-        unique_sources = list(dict.fromkeys(sources))
+        sources = (source for source, _ in groupby(indices, self._find_undamaged_frame))
         if isinstance(reader := self.sequential_reader, ImageSequenceReader):
-            images = (frame.image for frame in reader.read_frames(unique_sources))
+            images: Iterator[Image] = (frame.image for frame in reader.read_frames(sources))
         else:
             assert self._video_index
-            images = (image for image in self._video_index.read_images(unique_sources))
-        previous_source = None
-        for index, source in zip(indices, sources, strict=True):
-            if source != previous_source:
-                image, previous_source = next(images), source
-            yield FileFrame(image, self.times[index], bool(self._is_damaged[index]))
+            images = self._video_index.read_images(self._find_undamaged_frame(indices.start))
+        for (_, group), image in zip(
+            groupby(indices, self._find_undamaged_frame), images, strict=False
+        ):
+            for index in group:
+                yield FileFrame(image, self.times[index], bool(self._is_damaged[index]))
 
     def _find_undamaged_frame(self, index: int) -> int:
         """The frame whose image `index` shows: itself, an earlier one, or else the first later."""

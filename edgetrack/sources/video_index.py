@@ -5,14 +5,14 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 
 import av
 import av.container
 
 from edgetrack.core.array_types import Image
 from edgetrack.sources.bit_depth import ValueRange
-from edgetrack.sources.decoding import PacketInfo
+from edgetrack.sources.decoding import MAX_REORDER_FRAMES, PacketInfo
 from edgetrack.sources.ffmpeg import is_raw_stream
 from edgetrack.sources.frame_converter import FrameConverter
 from edgetrack.sources.video_reader import VideoReader
@@ -20,7 +20,7 @@ from edgetrack.sources.video_reader import VideoReader
 BYTE_SEEK_FORMATS = ("mpeg", "mpegts")  # as in raw streams, timestamps have no index
 KEYFRAME_OFFSETS = (0, 1, 3)  # damage can make a frame depend on data before its keyframe
 MIN_KEYFRAME_DISTANCE = 4  # frames; it keeps the index of an intra-only video small
-NO_PACKET = -1
+DAMAGED, UNKNOWN = -1, -2  # in place of a packet number
 
 
 class VideoIndex:
@@ -43,65 +43,70 @@ class VideoIndex:
             self._keyframes.append((index, packet))
         if image is not None and not self._size:
             self._size = image.shape[1], image.shape[0]
-        self._packet_numbers.append(packet.number if packet else NO_PACKET)
+        self._packet_numbers.append(
+            packet.number if packet else DAMAGED if image is None else UNKNOWN
+        )
         self._checksums.append(0 if image is None else _compute_checksum(image))
         self._value_ranges.append(value_range)
 
-    def read_images(self, indices: list[int]) -> Iterator[Image]:
-        """The undamaged frames at ascending `indices`."""
-        count = 0
+    def read_images(self, start: int) -> Iterator[Image]:
+        """The indexed frames that are not damaged, from `start`. Reading past them fails."""
         for offset in KEYFRAME_OFFSETS:
-            if count == len(indices):
-                return
-            position = bisect_right(self._keyframes, indices[count], key=lambda k: k[0]) - 1
-            if position >= offset:
-                keyframe = self._keyframes[position - offset][1]
-                # Frames that are skipped may yet be used to conceal damage.
-                for image in self._decode_from(keyframe, indices[count:], may_skip=not offset):
+            position = bisect_right(self._keyframes, start, key=lambda k: k[0]) - 1 - offset
+            if position >= 0:
+                # A frame that is skipped may yet have been used to conceal damage.
+                for index, image in self._decode_from(position, start, may_skip=not offset):
                     yield image
-                    count += 1
-        frames = enumerate(self._reader.read_frames())
-        for index in indices[count:]:
-            frame = next((frame for other, frame in frames if other == index), None)
-            if not frame or _compute_checksum(frame.image) != self._checksums[index]:
-                raise OSError(f"{self._reader.path} has changed since it was indexed")
-            yield frame.image
+                    start = index + 1
+        frames = islice(enumerate(self._reader.read_frames()), start, len(self._checksums))
+        for index, frame in frames:
+            if not frame.is_damaged:
+                if _compute_checksum(frame.image) != self._checksums[index]:
+                    break
+                yield frame.image
+        raise OSError(f"{self._reader.path} has changed since it was indexed")
 
     def _decode_from(
-        self, keyframe: PacketInfo, indices: list[int], may_skip: bool
-    ) -> Iterator[Image]:
+        self, keyframe_position: int, start: int, may_skip: bool
+    ) -> Iterator[tuple[int, Image]]:
         """Ends early at the first frame that is missing, or differs from the indexed one."""
+        keyframe_index, keyframe = self._keyframes[keyframe_position]
+        numbers = self._packet_numbers
+        indices = (index for index in range(start, len(numbers)) if numbers[index] != DAMAGED)
+        skipped_numbers = set(numbers[keyframe_index:start]) if may_skip else set()
         container, stream = self._reader.open_video()
         with container:
             converter = FrameConverter(stream.cctx, stream)
             converter.size = self._size
-            numbers = {self._packet_numbers[index] for index in indices}
-            frames = _decode_packets(container, stream, keyframe, numbers, may_skip)
-            for index, frame in zip(indices, frames, strict=False):
+            frames = _decode_packets(container, stream, keyframe, skipped_numbers)
+            for index in indices:
+                limit = numbers[index] + MAX_REORDER_FRAMES * 2
+                frame = next(
+                    (f for f in frames if f.pts == numbers[index] or (f.pts or 0) > limit), None
+                )
+                if frame is None:
+                    return
                 converter.bit_depth.value_range = self._value_ranges[index]
                 image = converter.convert_to_bgr(frame)
                 if _compute_checksum(image) != self._checksums[index]:
                     return
-                yield image
+                yield index, image
 
 
 def _decode_packets(
     container: av.container.InputContainer,
     stream: av.VideoStream,
     keyframe: PacketInfo,
-    numbers: set[int],
-    may_skip: bool,
+    skipped_numbers: set[int],
 ) -> Iterator[av.VideoFrame]:
-    """The frames of the packets in `numbers`. Others are decoded if a frame may refer to them."""
+    """A frame's `pts` is its packet's number. Skipped ones are decoded if they are references."""
     packets = chain(_read_packets_from(container, stream, keyframe), [None])
     for number, packet in enumerate(packets, keyframe.number):
         if packet is not None:
             packet.pts = number
-        stream.cctx.skip_frame = "NONREF" if may_skip and number not in numbers else "DEFAULT"
-        frames = []
+        stream.cctx.skip_frame = "NONREF" if number in skipped_numbers else "DEFAULT"
         with suppress(av.FFmpegError):
-            frames = stream.cctx.decode(packet)
-        yield from (frame for frame in frames if frame.pts in numbers)
+            yield from stream.cctx.decode(packet)
 
 
 def _read_packets_from(

@@ -10,6 +10,7 @@ import av
 import av.container
 
 from edgetrack.core.array_types import Image
+from edgetrack.core.files import read_bytes_limited
 from edgetrack.sources.bit_depth import ValueRange
 from edgetrack.sources.decoding import PacketInfo, decode_timed_frames
 from edgetrack.sources.demuxer import Demuxer
@@ -72,6 +73,8 @@ class VideoReader(FrameReader):
         except av.error.PermissionError:
             raise PermissionError(f"{self.path}: permission denied") from None
         except av.FFmpegError:
+            if read_bytes_limited(self.path, 8)[4:8] == b"ftyp":
+                raise ValueError(f"{invalid}: it is truncated, or its index is damaged") from None
             raise invalid from None
         if stream := find_video_stream(container):
             return container, stream

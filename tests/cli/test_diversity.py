@@ -24,7 +24,7 @@ def rows(clip, capsys):
     return run
 
 
-def test_the_default_is_the_papers_setting(rows, clip):
+def test_diversity_defaults_to_published_parameters(rows, clip):
     [row] = rows("--seeds", "2")
     assert (row["sequence"], row["ferns"], row["depth"], row["threshold"]) == (
         clip.name,
@@ -36,7 +36,7 @@ def test_the_default_is_the_papers_setting(rows, clip):
     assert row["q_sd"] > 0
 
 
-def test_a_setting_scores_the_same_alone_and_in_a_sweep(rows):
+def test_parameter_scores_same_alone_and_in_sweep(rows):
     swept = rows("--seeds", "1", "--ferns", "5,9", "--locality", "0,0.5")
     assert len(swept) == 4
     assert rows("--seeds", "1", "--ferns", "5", "--locality", "0.5") == [swept[1]]
@@ -52,7 +52,7 @@ def test_paper_option_writes_tables_and_plots(clip, tmp_path, capsys):
     assert cv2.imread(str(tmp_path / "figure3.png")).std() > 10
 
 
-def test_a_trackers_views_are_compared_in_pairs(rows):
+def test_tracker_option_compares_views_in_pairs(rows):
     [row] = rows("--tracker", "colearn:labelled=1")
     pairs = [row[f"q {pair}"] for pair in ("colour/gradient", "colour/ferns", "gradient/ferns")]
     assert row["q"] == pytest.approx(np.mean(pairs), abs=0.05)

@@ -49,3 +49,11 @@ def test_unclosed_mp4_plays_up_to_last_second(tmp_path):
         (tmp_path / "killed.mp4").write_bytes((tmp_path / "clip.mp4").read_bytes())
     assert len(list(VideoReader(tmp_path / "killed.mp4"))) == 30
     assert cv2.VideoCapture(str(tmp_path / "clip.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 35
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".avi"])
+def test_video_keeps_gap_of_half_a_day(tmp_path, suffix):
+    with VideoWriter(tmp_path / f"clip{suffix}", 5) as writer:
+        for time in 0, 1, 43_200:
+            writer.write(np.zeros((32, 32, 3), np.uint8), time)
+    assert VideoReader(writer.path).read_timestamps()[-1] == pytest.approx(43_200)

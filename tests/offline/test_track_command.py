@@ -5,11 +5,15 @@ from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 import pytest
 
-from edgetrack import Box, Tracker
+from edgetrack import Box, State, Tracker, TrackingConfig
 from edgetrack.cli.main import main
+from edgetrack.imaging.codecs import encode_jpeg
 from edgetrack.offline.tracking import TrackingPass
+from edgetrack.protocol.messages import TargetState
+from edgetrack.recording.format import MAGIC, FrameEntry, HeaderEntry, pack_entry
 from edgetrack.sources.files import open_frame_reader
 
 
@@ -67,7 +71,7 @@ def test_memory_does_not_grow_with_a_directory_of_images(make_clip, tmp_path):
     for count in 20, 120:
         box = Box(*make_clip(tmp_path / str(count), count)[-1])
         tracemalloc.start()
-        options = f"--box={box}@{count - 1}", f"--csv={tmp_path}/out.csv"
+        options = f"--box={box}@{count - 1}", f"--csv={tmp_path}/out.csv", "--overwrite"
         assert main(["track", str(tmp_path / str(count)), *options]) == 0
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
@@ -130,13 +134,13 @@ def test_bad_input_gets_one_line_and_changes_no_file(
     monkeypatch.chdir(tmp_path)
     Path("link.mp4").symlink_to(clip.path)
     Path("old.csv").write_text("earlier rows")
-    assert main(["track", str(clip.path), "--csv=old.csv", *options.split()]) == 1
+    assert main(["track", str(clip.path), "--csv=old.csv", "--overwrite", *options.split()]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
     assert Path("old.csv").read_text() == "earlier rows"
 
 
-@pytest.mark.parametrize("command", ["watch --csv", "save", "snapshot"])
+@pytest.mark.parametrize("command", ["watch --csv", "snapshot"])
 def test_client_output_does_not_overwrite_the_key_file(tmp_path, capsys, command):
     (path := tmp_path / "keys.jpg").write_text("keys")
     connection = f"--connect=ipc://{tmp_path}/absent", "--timeout=1", f"--keys={path}"
@@ -150,3 +154,43 @@ def test_watch_writes_a_frame_once_despite_heartbeats(start_daemon, capsys):
     assert main(["watch", f"--connect={daemon.publish}", "--timeout=60", "--count=5", "--csv"]) == 0
     frames = [row["frame"] for row in csv.DictReader(capsys.readouterr().out.splitlines())]
     assert 0 < len(frames) == len(set(frames))
+
+
+@pytest.mark.parametrize(
+    ("fps", "interval", "playback_interval"), [("1/60", 60, 1 / 30), ("5", 0.2, 0.2)]
+)
+def test_fps_gives_times_of_images(make_clip, track, tmp_path, fps, interval, playback_interval):
+    make_clip(tmp_path / "images", 4)
+    options = f"--fps={fps}", f"--video={tmp_path}/out.mp4", "--csv=-"
+    rows = track(tmp_path / "images", "--box=24,30,24,24@2", *options)
+    assert [float(row["time"]) for row in rows] == pytest.approx([interval * i for i in range(4)])
+    with av.open(tmp_path / "out.mp4") as video:
+        assert list(video.decode())[3].time == pytest.approx(3 * playback_interval)
+
+
+def test_fps_replaces_timestamps_of_video(clip, track):
+    rows = track(clip.path, f"--box={clip.boxes[0]}", "--fps=250")
+    assert [float(row["time"]) for row in rows] == [index / 250 for index in range(60)]
+
+
+@pytest.mark.parametrize("selected_index", [0, 7])
+def test_damaged_frame_has_no_box(make_clip, track, tmp_path, selected_index):
+    boxes = make_clip(tmp_path, 8)
+    (tmp_path / "0004.jpg").write_text("damaged")
+    rows = track(tmp_path, f"--box={Box(*boxes[selected_index])}@{selected_index}")
+    assert [index for index, row in enumerate(rows) if not row["x"]] == [3]
+
+
+def test_runs_of_recording_share_no_frame_or_id(track, tmp_path):
+    state = TargetState(1, "cat", State.TRACKING, Box(1, 2, 30, 40), 1.0)
+    jpeg = encode_jpeg(np.zeros((64, 64, 3), np.uint8))
+    for index, run in enumerate("aab"):
+        entries = [pack_entry(HeaderEntry("camera", run, False, TrackingConfig()))]
+        frame = index % 2
+        entry = FrameEntry(frame, 2, frame, 9 * frame * 10**9, 86_400.0 * index, (state,))
+        data = b"".join([MAGIC, *entries, pack_entry(entry, jpeg)])
+        (tmp_path / f"{index:08d}.edgerec").write_bytes(data)
+    rows = track(tmp_path, "--csv=-", f"--video={tmp_path}/out.mp4")
+    assert [(row["frame"], row["id"]) for row in rows] == [("0", "1"), ("1", "1"), ("2", "2")]
+    with av.open(tmp_path / "out.mp4") as video:
+        assert [frame.time for frame in video.decode()] == [0, 9, 11]

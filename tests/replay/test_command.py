@@ -28,7 +28,7 @@ def test_invalid_sequence_does_not_affect_the_others(make_sequence, replay, tmp_
     assert len(err.splitlines()) == 2
 
 
-def test_the_table_has_a_row_for_each_run_and_the_means(make_sequence, capsys):
+def test_table_has_row_for_each_run_and_for_means(make_sequence, capsys):
     paths = [str(make_sequence(name)) for name in "ab"]
     assert (
         main(["replay", *paths, "--jobs=1", "--tracker=default", "--tracker=default:seed=1"]) == 0
@@ -210,3 +210,17 @@ def test_video_keeps_timestamps_of_variable_frame_rate(replay, save, tmp_path, v
     output_path = tmp_path / "output.mp4"
     assert replay(tmp_path / "phone.mp4", "--variant", variant, "--video", output_path)[0] == 0
     assert VideoReader(output_path).read_timestamps() == pytest.approx(expected)
+
+
+def test_cached_result_repeats_warning_of_damage(make_sequence, replay, caplog):
+    directory = make_sequence()
+    (directory / "img/0004.jpg").write_text("damaged")
+    replay(directory)
+    caplog.clear()
+    assert "1 of 1 results are from the cache" in replay(directory)[2]
+    assert "skipped 1 damaged frame(s), the first at index 3" in caplog.text
+
+
+def test_fps_gives_rate_of_video_of_images(make_sequence, replay, tmp_path):
+    assert replay(make_sequence(), "--fps=2", "--video", tmp_path / "out.mp4")[0] == 0
+    assert VideoReader(tmp_path / "out.mp4").read_timestamps()[-1] == pytest.approx(5.5)

@@ -11,7 +11,7 @@ from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.variants import make_variant
 
 
-def test_got10k_runs_the_tracker_and_scores_our_files_as_we_do(tmp_path, make_clip, save, replay):
+def test_got10k_runs_tracker_and_agrees_on_result_files(tmp_path, make_clip, save, replay):
     experiments = pytest.importorskip("got10k.experiments")
     from edgetrack.replay.harnesses.got10k import Got10kTracker
 
@@ -60,9 +60,7 @@ experiments:
 VOT = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"
 
 
-def test_the_vot_toolkit_runs_the_tracker_and_scores_it_as_we_do(
-    tmp_path, make_sequence, save, replay
-):
+def test_vot_toolkit_runs_tracker_and_agrees_on_scores(tmp_path, make_sequence, save, replay):
     if not (python := os.environ.get("EDGETRACK_VOT_PYTHON")):
         pytest.skip("set EDGETRACK_VOT_PYTHON to the Python of an environment with vot-toolkit")
     (source,) = make_variant(find_sequences([make_sequence(count=150)])[0], "hidden")

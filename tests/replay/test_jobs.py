@@ -29,7 +29,7 @@ def sequences(make_sequence):
     return find_sequences([make_sequence(name) for name in "abc"])
 
 
-def test_an_interrupted_run_resumes(sequences):
+def test_job_runner_resumes_after_interrupt(sequences):
     job_list = [Job(record_call, sequence) for sequence in sequences]
     injected_errors["b"] = KeyboardInterrupt
     with pytest.raises(KeyboardInterrupt):
@@ -70,7 +70,7 @@ def test_nothing_is_reused_after_any_change(sequences, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["a.py", "kernel.so", "weights.npz"])
-def test_the_codes_digest_covers_kernels_and_weights(tmp_path, monkeypatch, name):
+def test_code_digest_covers_kernels_and_weights(tmp_path, monkeypatch, name):
     monkeypatch.setattr(cache, "PACKAGE", tmp_path)
     digests = set()
     for content in "12":

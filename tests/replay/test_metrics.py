@@ -61,7 +61,7 @@ def test_success_precision_and_average_overlap_are_got10ks(seed):
     assert scores["ao"] == pytest.approx(overlaps.mean())
 
 
-def test_a_worked_example():
+def test_metrics_match_reference_values():
     ground_truth = np.array([ON, ON, ON, NONE, NONE, ON, ON, ON], float)
     scores = compute_metrics(
         make_trajectory([ON, NONE, HALF, OFF, NONE, NONE, OFF, ON]), ground_truth
@@ -78,7 +78,7 @@ def test_a_worked_example():
     ]
 
 
-def test_a_target_never_found_again_has_not_recovered():
+def test_recovered_excludes_target_without_redetection():
     scores = compute_metrics(
         make_trajectory([ON, NONE, NONE, NONE]), np.array([ON, NONE, ON, ON], float)
     )

@@ -1,4 +1,8 @@
+import re
+from base64 import b64decode
+
 import numpy as np
+import pytest
 
 
 def test_report_is_self_contained_and_splits_failures_by_kind(
@@ -36,3 +40,23 @@ def test_report_is_self_contained_and_splits_failures_by_kind(
     width = thumbnail.bounding_box()["width"]
     thumbnail.click()
     assert thumbnail.bounding_box()["width"] > 3 * width
+
+
+@pytest.mark.parametrize(("variant", "expected"), [("plain", (45, 49)), ("reversed", (54, 50))])
+def test_report_numbers_frames_as_video_does(
+    make_sequence, replay, save, tmp_path, variant, expected
+):
+    directory = make_sequence(count=60)
+    boxes = np.loadtxt(directory / "labels.txt", delimiter=",")
+    boxes[:40] = np.nan
+    save(directory / "labels.txt", boxes)
+    results = boxes if variant == "plain" else boxes[:39:-1]
+    results[-15:-10] = np.nan
+    save(tmp_path / "theirs" / f"clip@{variant}.txt".replace("@plain", ""), results)
+    options = f"--results={tmp_path}/theirs", f"--variant={variant}", f"--report={tmp_path}/a.html"
+    assert replay(directory, *options)[0] == 0
+    html = (tmp_path / "a.html").read_text()
+    assert "lost in view, {}&ndash;{}<".format(*expected) in html
+    timeline = b64decode(re.findall(r"svg\+xml;base64,([^\"]+)", html)[-1]).decode()
+    ticks = re.findall(r">(\d\d)(?:\.\d)?</text>", timeline)
+    assert ticks and all(40 <= int(tick) < 60 for tick in ticks)

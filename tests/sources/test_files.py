@@ -177,10 +177,11 @@ def test_range_mapping_changes_gradually_when_hot_object_enters():
         ("clip.mp4", None, "does not exist"),
         ("clip.mp4", b"", "not a video"),
         ("clip.mp4", b"garbage" * 999, "not a video"),
+        ("clip.mp4", b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\0mdat", "truncated"),
         ("stack.tif", b"garbage" * 999, "no frame that can be decoded"),
         ("labels.txt", b"10,20,30,40\n" * 999, "not a video"),
     ],
-    ids=["missing", "empty", "garbage", "tiff", "text"],
+    ids=["missing", "empty", "garbage", "no index", "tiff", "text"],
 )
 def test_invalid_file_gives_one_error(tmp_path, capfd, name, content, cause):
     if content is not None:

@@ -22,7 +22,8 @@ import pytest
 from edgetrack import Box
 from edgetrack.sources import stream
 from edgetrack.sources.factory import open_source
-from edgetrack.sources.live_decoder import decode_live_stream
+from edgetrack.sources.frame_converter import FrameConverter
+from edgetrack.sources.live_decoder import PacketStream, decode_live_stream
 from edgetrack.sources.mjpeg import split_jpegs
 from edgetrack.sources.settings import SourceSettings
 from edgetrack.sources.synthetic import SyntheticSequence
@@ -149,7 +150,8 @@ def test_undecodable_packets_are_counted():
         for data in BLUE_JPEG, b"\xff\xd8\xff\xd9", BLUE_JPEG:
             yield av.Packet(data)
 
-    packet_stream = av.CodecContext.create("mjpeg", "r"), receive_packets()
+    decoder = av.CodecContext.create("mjpeg", "r")
+    packet_stream = PacketStream(decoder, FrameConverter(decoder), receive_packets())
     images = filter(
         None, decode_live_stream(lambda: nullcontext(packet_stream), SourceSettings(), "a")
     )
@@ -171,7 +173,8 @@ def test_slow_decoder_skips_to_newest_keyframe():
         decoded.append(packet.index)
         return [av.VideoFrame.from_ndarray(BLUE, "bgr24")]
 
-    packet_stream, images = (SimpleNamespace(decode=decode), receive_packets()), []
+    converter, images = FrameConverter(av.CodecContext.create("mjpeg", "r")), []
+    packet_stream = PacketStream(SimpleNamespace(decode=decode), converter, receive_packets())
     with pytest.raises(EOFError):
         images += filter(
             None, decode_live_stream(lambda: nullcontext(packet_stream), SourceSettings(), "a")

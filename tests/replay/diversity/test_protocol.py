@@ -37,7 +37,7 @@ def test_ensemble_update_matches_the_paper(threshold):
     ("name", "q", "precision", "recall"),
     [("03_pedestrian1", 0.26, 0.45, 0.38), ("05_pedestrian3", 0.44, 0.76, 0.83)],
 )
-def test_the_papers_figures_and_trends_reproduce(data, name, q, precision, recall):
+def test_evaluate_ferns_reproduces_published_figures_and_trends(data, name, q, precision, recall):
     [sequence] = find_sequences([data / "tld" / name])
     settings = [
         EnsembleConfig(),

@@ -48,7 +48,7 @@ def test_undefined_values_are_skipped():
     assert average_defined_metrics([empty, {"q": 0.2}, {"q": 0.4}])["q"] == pytest.approx(0.3)
 
 
-def test_views_that_err_alike_have_a_high_q_whatever_their_calibration_or_grid():
+def test_correlated_views_have_high_q_for_any_calibration_or_grid():
     def make_peak_map(x, y, cells=40):
         row_indices, column_indices = (np.indices((cells, cells)) + 0.5) * 40 / cells
         return ConfidenceMap(
