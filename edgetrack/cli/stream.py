@@ -59,4 +59,4 @@ def run(args: argparse.Namespace) -> None:
         try:
             run_stream(snapshots, encoder, sender)
         except av.FFmpegError as error:
-            raise OSError(f"cannot encode with --encoder {args.encoder}: {error}") from None
+            raise OSError(f"--encoder {args.encoder} failed: {error.strerror}") from None

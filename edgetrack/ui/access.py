@@ -7,12 +7,16 @@ import secrets
 import socket
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from aiohttp import BasicAuth, web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
 from edgetrack.core.files import read_bytes_limited, write_atomically
+
+if TYPE_CHECKING:  # Bookworm's aiohttp lacks it
+    from aiohttp.typedefs import Middleware
 
 MIN_TOKEN_LENGTH, MAX_TOKEN_LENGTH = 16, 256
 TCP_ESTABLISHED = "01"
@@ -31,7 +35,7 @@ def load_token(path: Path) -> str:
     return token
 
 
-def create_token_middleware(token: str) -> Middleware:
+def create_token_middleware(token: str) -> "Middleware":
     @web.middleware
     async def require_token(request: web.Request, handler: Handler) -> web.StreamResponse:
         credential = parse_authorization(request.headers.get("Authorization", ""))
@@ -54,7 +58,7 @@ def parse_authorization(header: str) -> str:
         return ""
 
 
-def create_user_middleware() -> Middleware:
+def create_user_middleware() -> "Middleware":
     """Every local user can connect to loopback, including those that the daemon rejects."""
     authorized_connections: WeakSet[asyncio.Task[None]] = WeakSet()
 

@@ -3,17 +3,20 @@
 import asyncio
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import zmq
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
 from edgetrack.client.client import Client
 from edgetrack.protocol.limits import MAX_TARGET_BYTES
 from edgetrack.ui.access import create_token_middleware, create_user_middleware
 from edgetrack.ui.mjpeg import MjpegStream
 from edgetrack.ui.preview import PreviewProvider
+
+if TYPE_CHECKING:  # Bookworm's aiohttp lacks it
+    from aiohttp.typedefs import Middleware
 
 STATIC = Path(__file__).with_name("static")
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -53,7 +56,7 @@ async def convert_errors(request: web.Request, handler: Handler) -> web.StreamRe
         raise web.HTTPBadRequest(text=str(error)) from None
 
 
-def create_access_middlewares(client: Client, token: str | None) -> list[Middleware]:
+def create_access_middlewares(client: Client, token: str | None) -> list["Middleware"]:
     if token:
         return [create_token_middleware(token), check_origin_header]
     if client.publish.path or client.subscriber.mechanism == zmq.CURVE:  # it restricts its clients
