@@ -90,6 +90,8 @@ def test_driver_centers_target_despite_delay_error(autopilot_type, motor_delay, 
     flight = Flight(autopilot_type, motor_delay).select_target()
     flight.run(settling_seconds)
     assert flight.run(1).max() < 1 and flight.autopilot.owner == BRIDGE
+    flight.run(3)
+    assert flight.count_setpoints(flight.time - 2) <= 5
 
 
 @pytest.mark.parametrize("tilt", [0, 70, 88])
@@ -138,6 +140,7 @@ def test_setpoints_do_not_wind_up_at_mechanical_limit():
     [
         (SimulatedArduPilot, lambda each: each.move_stick(), "rc", (0, 0)),
         (SimulatedArduPilot, lambda each: each.retract_gimbal(), "retract", (0, 0)),
+        (SimulatedArduPilot, lambda each: each.start_roi_mission_item(), "roi", (0, 0)),
         (
             SimulatedArduPilot,
             lambda each: each.set_owner(GROUND_STATION),
@@ -188,6 +191,7 @@ def test_driver_yields_to_command_that_leaves_owner_unchanged(autopilot_type, ac
 
 def test_driver_yields_to_command_that_slow_gimbal_shows_late():
     flight = Flight(SimulatedArduPilot, motor_delay=0.15).select_target()
+    flight.target_rates[0] = 10
     flight.run(2)
     while not flight.count_setpoints(flight.time - 2 * STEP_SECONDS):
         flight.run(STEP_SECONDS)

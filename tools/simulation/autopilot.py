@@ -132,6 +132,10 @@ class SimulatedArduPilot(SimulatedAutopilot):
         self.pulses[RETRACT_CHANNEL] = 2000
         self.point_gimbal("retract", (0, 0), RETRACT)
 
+    def start_roi_mission_item(self) -> None:
+        self.encoder.statustext_send(mavlink.MAV_SEVERITY_INFO, b"Mission: 3 SetROI")
+        self.set_roi()
+
     def set_owner(self, owner: tuple[int, int]) -> None:
         if owner != self.owner:
             self.owner = owner
@@ -142,11 +146,13 @@ class SimulatedArduPilot(SimulatedAutopilot):
         if message.get_type() == "PARAM_REQUEST_READ":
             value = self.parameters.get(message.param_id, 0)
             self.encoder.param_value_send(message.param_id.encode(), value, 4, 1000, 65535)
-        elif getattr(message, "command", None) == mavlink.MAV_CMD_DO_MOUNT_CONTROL:
-            if message.param7 == mavlink.MAV_MOUNT_MODE_RETRACT:
+        elif getattr(message, "command", None) == mavlink.MAV_CMD_DO_MOUNT_CONFIGURE:
+            if message.param1 == mavlink.MAV_MOUNT_MODE_RETRACT:
                 self.point_gimbal("retract", (0, 0), RETRACT)
-            elif message.param7 == mavlink.MAV_MOUNT_MODE_RC_TARGETING:
+            elif message.param1 == mavlink.MAV_MOUNT_MODE_RC_TARGETING:
                 self.point_gimbal("rc", self.angles)
+            elif message.param1 == mavlink.MAV_MOUNT_MODE_GPS_POINT:
+                self.set_roi()
 
     def _send_message(self, message_id: int) -> None:
         super()._send_message(message_id)
@@ -180,9 +186,10 @@ class SimulatedPx4(SimulatedAutopilot):
 
     def _release_owner(self, sender: tuple[int, int]) -> tuple[int, int]:
         """The system and the component are compared separately."""
-        return self.owner[0] * (self.owner[0] != sender[0]), self.owner[1] * (
-            self.owner[1] != sender[1]
+        system_id, component_id = (
+            0 if a == b else a for a, b in zip(self.owner, sender, strict=True)
         )
+        return system_id, component_id
 
     def _send_report(self) -> None:
         angles = self.angles + np.array([self.heading if self.flags & YAW_LOCK else 0, 0])

@@ -1,5 +1,6 @@
 """What the gimbal driver needs to know of ArduPilot, beyond the gimbal protocol."""
 
+import re
 from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
@@ -62,7 +63,13 @@ class ArduPilotMonitor:
     def restore_mount_mode(self, mode: int | None) -> None:
         """Repeat the operator's request, which a setpoint in transit may have overridden."""
         if self.is_present and mode is not None:
-            parameters = 0, 0, 0, 0, 0, 0, mode
-            self._link.send_command(
-                self._component_id, mavlink.MAV_CMD_DO_MOUNT_CONTROL, *parameters
-            )
+            self._link.send_command(self._component_id, mavlink.MAV_CMD_DO_MOUNT_CONFIGURE, mode)
+
+
+def check_mission_text(text: str) -> Takeover | None:
+    """A mission item cannot be repeated by hand, but ArduPilot announces each in STATUSTEXT."""
+    if re.fullmatch(r"Mission: \d+ SetROI(Location)?", text):
+        return Takeover("the mission set an ROI", mavlink.MAV_MOUNT_MODE_GPS_POINT)
+    if re.fullmatch(r"Mission: \d+ (MountControl|GimbalPitchYaw)", text):
+        return Takeover("the mission moved it")
+    return None

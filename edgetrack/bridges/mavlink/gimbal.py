@@ -7,7 +7,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from edgetrack.bridges.mavlink.ardupilot import ArduPilotMonitor
+from edgetrack.bridges.mavlink.ardupilot import ArduPilotMonitor, check_mission_text
 from edgetrack.bridges.mavlink.attitude import (
     VehicleAttitude,
     convert_to_angles,
@@ -28,7 +28,8 @@ STREAM_RATES_HZ = {
     mavlink.MAVLINK_MSG_ID_ATTITUDE: 20,
     mavlink.MAVLINK_MSG_ID_RC_CHANNELS: 10,
 }
-SETPOINT_INTERVAL_SECONDS = 0.1
+# Each setpoint can override a foreign command that no report shows yet, so they are few.
+SETPOINT_INTERVAL_SECONDS, REPEAT_INTERVAL_SECONDS, DEAD_BAND_DEGREES = 0.1, 0.5, 0.3
 RETRY_SECONDS, STREAM_REQUEST_SECONDS = 0.3, 1.0
 TIMEOUT_SECONDS = 2.5  # by default, PX4 sends the manager's status every 2 s
 MAX_LEAD_DEGREES = 20.0  # of a setpoint over the reported angle
@@ -58,7 +59,8 @@ class GimbalDriver:
         self._controller: AngleController | None = None
         self._device_id = 0
         self._new_angles: Point | None = None  # reported since the last `update`
-        self._status_time = self._report_time = self._setpoint_time = -math.inf
+        self._setpoint, self._setpoint_time = (0.0, 0.0), -math.inf
+        self._status_time = self._report_time = self._steering_time = -math.inf
         self._configure_time = self._stream_request_time = -math.inf
 
     def request_control(self, now: float) -> None:
@@ -90,6 +92,8 @@ class GimbalDriver:
                     self._ardupilot.handle_parameter(message)
                 case "RC_CHANNELS" if self._state is ControlState.HELD:
                     self._yield_control(self._ardupilot.check_channels(message))
+                case "STATUSTEXT" if self._state is ControlState.HELD:
+                    self._yield_control(check_mission_text(message.text))
         if message.get_type() == "ATTITUDE" and message.get_srcComponent() == 1:  # the autopilot
             self._vehicle.handle_attitude(message, now)
 
@@ -107,10 +111,10 @@ class GimbalDriver:
         if self._state is ControlState.REQUESTED and now - self._configure_time >= RETRY_SECONDS:
             self._send_configure(self._link.system_id, self._link.component_id)
             self._configure_time = now
-        # A setpoint directly follows a report, so that few foreign commands fall between the two.
-        # The factor admits every second report despite jitter.
-        if angles and now - self._setpoint_time >= 0.75 * SETPOINT_INTERVAL_SECONDS:
+        # A setpoint directly follows a report: with this factor, every second one despite jitter.
+        if angles and now - self._steering_time >= 0.75 * SETPOINT_INTERVAL_SECONDS:
             self._steer_gimbal(target, captured_ns, angles, now)
+            self._steering_time = now
         # A reboot, or a ground station on the same link, resets the rates.
         if now - self._stream_request_time >= STREAM_REQUEST_SECONDS:
             self._request_streams()
@@ -184,10 +188,15 @@ class GimbalDriver:
         tilt_limits = compute_limits(angles[1], tilt_lead, MAX_TILT_DEGREES)
         limits = (minimum + rotation, maximum + rotation), tilt_limits
         pan, tilt = self._controller.compute_angles(target, captured_ns, now, limits)
-        if not self._controller.is_active:
+        if self._controller.is_active:
+            self._send_setpoint((pan - rotation, tilt), now)
+        else:
             self._controller = None
+
+    def _send_setpoint(self, setpoint: Point, now: float) -> None:
+        is_unchanged = math.dist(setpoint, self._setpoint) < DEAD_BAND_DEGREES
+        if is_unchanged and now - self._setpoint_time < REPEAT_INTERVAL_SECONDS:
             return
-        setpoint = pan - rotation, tilt
         self._link.encoder.gimbal_manager_set_attitude_send(
             self._link.system_id,
             self._manager_id,
@@ -197,7 +206,7 @@ class GimbalDriver:
             *[math.nan] * 3,  # no rates
         )
         self._detector.record_setpoint(setpoint, now)
-        self._setpoint_time = now
+        self._setpoint, self._setpoint_time = setpoint, now
 
     def _yield_control(self, takeover: Takeover | None) -> None:
         if takeover:
