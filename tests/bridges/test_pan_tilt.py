@@ -1,4 +1,11 @@
-"""The controller on a simulated gimbal, with the real tracker and a simulated clock."""
+"""The controllers on a simulated gimbal, with the real tracker and a simulated clock."""
+
+import runpy
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import msgspec
 import numpy as np
@@ -62,3 +69,33 @@ def test_controller_stops_when_prediction_ends_and_resumes_on_redetection():
     assert is_unknown[(times > 3.4) & (times < 4)].all() and not rates[is_unknown].any()
     assert abs(angles[(times > 2) & (times < 4)] - START).max() < 3
     assert abs(angles[-1] - other).max() < 1
+
+
+def test_servo_example_centers_target_and_stops_servos(monkeypatch):
+    """The script runs unchanged, between mock servos and a mock client of the real tracker."""
+    servos, tracker = (
+        [MagicMock(), MagicMock()],
+        MultiTracker(camera_model=CameraModel.from_fov(FOV)),
+    )
+    history = [np.zeros(2)] * 2  # the servos take two frames
+
+    def receive_message():
+        calls = [servo.change_duty_cycle.call_args for servo in servos]
+        pulses = np.array([200 * call.args[0] if call else 1500 for call in calls])
+        history.append((pulses - 1500) / (-10, 10))
+        if len(history) > 3 * FPS:
+            raise KeyboardInterrupt
+        image, box = render_view(history[-3], START)
+        (state,) = tracker.update(image, len(history) / FPS) or [tracker.add_target(box)]
+        return {"targets": [msgspec.to_builtins(state)], "captured_ns": len(history) / FPS * 1e9}
+
+    client = MagicMock()
+    client.__enter__.return_value.receive = receive_message
+    library = SimpleNamespace(HardwarePWM=lambda channel, hz: servos[channel])
+    monkeypatch.setitem(sys.modules, "rpi_hardware_pwm", library)
+    monkeypatch.setattr("edgetrack.Client", lambda *_: client)
+    monkeypatch.setattr("time.monotonic", lambda: len(history) / FPS + 0.01)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/servo_head.py"))
+    assert abs(np.array(history[-FPS:]) - START).max() < 1
+    assert all(servo.stop.called for servo in servos)
