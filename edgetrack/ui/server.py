@@ -103,6 +103,7 @@ def create_application(client: Client, token: str | None = None) -> web.Applicat
     async def set_zone(request: web.Request) -> web.Response:
         name, body = request.query.get("name"), await read_body(request)
         fields = {"name": name, "polygon": json.loads(body) if body else None}
+        fields |= {key: request.query.get(key) for key in ("dwell", "cooldown")}
         return web.json_response((await asyncio.to_thread(client.request, "zone", **fields))[0])
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
