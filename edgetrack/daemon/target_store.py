@@ -115,7 +115,7 @@ class TargetStore:
                 self._errors.pop(previous, None)
 
     def _list_targets(self) -> dict[Target, tuple[str | None, int]]:
-        targets = (target for target in self._loop.multi_tracker if not target.expiry)
+        targets = (target for target in self._loop.multi_tracker if not target.acquisition)
         return {target: (target.name, target.tracked_frame_count) for target in targets}
 
     def _load_target(self, path: Path) -> Target:

@@ -30,12 +30,12 @@ class OcclusionResolver:
             t: t.result.box for t in targets if t.result.box and t.result.state is State.TRACKING
         }
         for target in targets:
-            # An object that was acquired by motion may be a user's lost target.
+            # An acquired object may be a user's lost target.
             target.tracker.avoid(
                 [
                     box
                     for other, box in confident_boxes.items()
-                    if other is not target and (target.expiry or not other.expiry)
+                    if other is not target and (target.acquisition or not other.acquisition)
                 ]
             )
         self._models = {

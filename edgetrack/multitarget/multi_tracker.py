@@ -6,7 +6,6 @@ The same frames and calls give the same boxes, which makes recordings reproducib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 
 from edgetrack.core.array_types import Image
@@ -22,13 +21,13 @@ from edgetrack.core.validation import (
     parse_optional_index,
     parse_optional_name,
 )
+from edgetrack.multitarget.acquisition import DISPLACEMENT_FACTOR, Acquisition, is_box_allowed
 from edgetrack.multitarget.association import OcclusionResolver
 from edgetrack.multitarget.camera_model import CameraModel
 from edgetrack.multitarget.config import TrackingConfig
 from edgetrack.multitarget.frame_buffer import FrameBuffer
-from edgetrack.multitarget.motion_detector import MotionDetector, TrackExpiry
+from edgetrack.multitarget.motion.detector import MotionDetector
 from edgetrack.multitarget.target import Target
-from edgetrack.multitarget.zones import find_zones
 from edgetrack.protocol.limits import MAX_TARGET_COUNT
 from edgetrack.protocol.messages import TargetState
 from edgetrack.sources.source import Frame
@@ -173,7 +172,7 @@ class MultiTracker:
         name = parse_argument("name", name, parse_optional_name)
         self._check_name_is_free(name, id)
         for target in filter(None, [self.active_targets.get(id), self.pending_targets.get(id)]):
-            target.name, target.expiry = name, None
+            target.name, target.acquisition = name, None
 
     def remove_targets(self, *ids: int) -> None:
         for id in [parse_argument("id", id, parse_index) for id in ids]:
@@ -217,8 +216,8 @@ class MultiTracker:
             self.active_targets.values(), frame.captured_ns
         )
         if self.config.acquire == "motion":
-            self._remove_expired_targets(frame)
-            self._acquire_targets(frame)
+            self._remove_expired_targets(frame.captured_ns / 1e9)
+            self._acquire_moving_objects(frame)
 
     def _check_name_is_free(self, name: str | None, id: int) -> None:
         for target in self:
@@ -236,36 +235,45 @@ class MultiTracker:
         if len(backlog) <= CATCH_UP_STEP_COUNT:
             self.active_targets[target.id] = self.pending_targets.pop(target.id)
 
-    def _remove_expired_targets(self, frame: Frame) -> None:
+    def _remove_expired_targets(self, time: float) -> None:
         """Remove the acquired targets that have expired, or that duplicate a user's target."""
-        user_boxes = [each.result.box for each in self if each.result.box and not each.expiry]
+        user_boxes = [each.result.box for each in self if each.result.box and not each.acquisition]
         for target in self:
-            box = target.result.box
-            if target.expiry and (
-                target.expiry.has_expired(box, frame.captured_ns)
-                or (box and any(box.iou(other) > DUPLICATE_IOU for other in user_boxes))
-            ):
-                self.remove_targets(target.id)
+            if acquisition := target.acquisition:
+                acquisition.record_box(box := target.result.box, time)
+                is_duplicate = box and any(box.iou(other) > DUPLICATE_IOU for other in user_boxes)
+                if is_duplicate or acquisition.has_expired(time):
+                    self.remove_targets(target.id)
 
-    def _acquire_targets(self, frame: Frame) -> None:
+    def _acquire_moving_objects(self, frame: Frame) -> None:
         for box in self._motion_detector.detect_objects(frame):
-            if self._should_acquire(box):
-                with suppress(ValueError):  # the box is too thin, or there are 16 targets
-                    target = create_target(self.config, frame, box)
-                    target.expiry = TrackExpiry(box, frame.captured_ns)
-                    self.insert_target(target)
+            priority = math.sqrt(box.area / math.prod(frame.size))
+            overlapping = [each for each in self if each.result.box and box.iou(each.result.box)]
+            for target in overlapping:
+                if target.acquisition:
+                    target.acquisition.confirm(priority, frame.captured_ns / 1e9)
+            if not overlapping:
+                self._acquire_target(frame, box, priority)
 
-    def _should_acquire(self, box: Box) -> bool:
-        config, zones = self.config, find_zones(self.config.zones, box)
-        return (
-            sum(target.expiry is not None for target in self) < config.acquire_count
-            and config.acquire_min_size
-            <= max(box.w, box.h)
-            <= (config.acquire_max_size or math.inf)
-            and (not config.acquire_zones or not zones.isdisjoint(config.acquire_zones))
-            and zones.isdisjoint(config.ignore_zones)
-            and not any(target.result.box and box.iou(target.result.box) for target in self)
-        )
+    def _acquire_target(self, frame: Frame, box: Box, priority: float) -> Target | None:
+        """Start a target if the settings allow it, if need be instead of a much worse one."""
+        time = frame.captured_ns / 1e9
+        priorities = {t.id: t.acquisition.compute_priority(time) for t in self if t.acquisition}
+        displaced_ids = []
+        if len(priorities) >= self.config.acquire_count or len([*self]) >= MAX_TARGET_COUNT:
+            displaced_ids = sorted(priorities, key=priorities.__getitem__)[:1]
+            if not displaced_ids or priority < DISPLACEMENT_FACTOR * priorities[displaced_ids[0]]:
+                return None
+        if not is_box_allowed(self.config, box):
+            return None
+        try:
+            target = create_target(self.config, frame, box)
+        except ValueError:  # too little of the box is in the frame
+            return None
+        target.acquisition = Acquisition(box, priority, time)
+        self.remove_targets(*displaced_ids)
+        self.insert_target(target)
+        return target
 
     def _run_tasks(self, tasks: list[Callable[[], None]]) -> None:
         """Run on up to a thread for each target, including the calling one.

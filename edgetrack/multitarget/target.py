@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from edgetrack.core.box import Box
 from edgetrack.core.result import Result, State
+from edgetrack.multitarget.acquisition import Acquisition
 from edgetrack.multitarget.camera_model import CameraModel
-from edgetrack.multitarget.motion_detector import TrackExpiry
 from edgetrack.protocol.messages import LastSeen, Point, TargetState
 from edgetrack.sources.source import Frame
 from edgetrack.tracking.tracker import Tracker
@@ -58,7 +58,7 @@ class Target:
     frame_index: int = -1  # of `result`
     captured_ns: int = 0
     tracked_frame_count: int = 0
-    expiry: TrackExpiry | None = None  # set only if acquired by motion
+    acquisition: Acquisition | None = None  # None if a user selected it
     # The first is relative to the image, for steering. The second excludes known camera motion.
     short_term_velocity: VelocityFilter = field(
         default_factory=lambda: VelocityFilter(SHORT_TIME_CONSTANT)
@@ -114,7 +114,7 @@ class Target:
                 confidence,
                 last_seen=self._last_seen,
                 predicted_box=self._predict_box() if size else None,
-                acquired=bool(self.expiry),
+                acquired=bool(self.acquisition),
             )
         assert self._last_seen  # it has this box, rounded
         (x, y), velocity = result.box.center, self.short_term_velocity
@@ -135,7 +135,7 @@ class Target:
             round_point(offset, 4),
             bearing,
             bearing_rate,
-            acquired=bool(self.expiry),
+            acquired=bool(self.acquisition),
         )
 
     def _update_velocity(self, box: Box | None, seconds: float) -> None:

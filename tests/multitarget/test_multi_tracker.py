@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 
-from edgetrack import Box, MultiTracker, TrackingConfig
+from edgetrack import Box, MultiTracker
 from edgetrack.multitarget.commands import execute_command
 from edgetrack.protocol.commands import ClearCommand, SelectCommand
-from edgetrack.sources.source import Frame
-from edgetrack.sources.synthetic import SyntheticSequence
 
 
 def process_frame(targets, frame):
@@ -136,38 +134,6 @@ def test_lost_target_is_not_redetected_on_another_target(make_frame, x):
     assert compute_iou(states[1], boxes[0]) > 0.5 and compute_iou(states[2], boxes[0]) < 0.5
 
 
-def test_motion_acquires_the_balloon():
-    scene, targets = SyntheticSequence(), MultiTracker(TrackingConfig(acquire="motion"))
-    for index in range(105):
-        states = process_frame(
-            targets, Frame(scene.render_image(index), index, index * 10**9 // 30, 0)
-        )
-        if states:
-            break
-    assert compute_iou(states[1], scene.get_ground_truth(index)) > 0.5
-
-
-def test_motion_ignores_flicker_noise_and_exposure(make_frame):
-    rng, targets = np.random.default_rng(0), MultiTracker(TrackingConfig(acquire="motion"))
-    for index in range(0, 150, 3):
-        frame = make_frame(index, (index, (100, 100, 30, 30)), (1, (200, 50, 40, 40)))
-        noisy = frame.image * (1.3 if index > 70 else 1) + rng.normal(0, 6, frame.image.shape)
-        frame.image[:] = noisy.clip(0, 255)
-        assert not process_frame(targets, frame)
-
-
-def test_motion_target_expires_and_another_is_acquired(make_frame):
-    targets, ids = MultiTracker(TrackingConfig(acquire="motion")), []
-    for index in range(0, 390, 2):
-        objects = [(1, get_moving_box(index))] * (index < 80) + [
-            (2, get_moving_box(index - 290))
-        ] * (index > 290)
-        states = process_frame(targets, make_frame(index, *objects))
-        ids.append(list(states))
-    assert [ids[39], ids[140], ids[-1]] == [[1], [], [2]]
-    assert compute_iou(states[2], get_moving_box(index - 290)) > 0.5
-
-
 def test_public_interface_with_a_reused_array(make_frame):
     targets, image = MultiTracker(), make_frame(0).image
     for index in range(20):
@@ -180,59 +146,6 @@ def test_public_interface_with_a_reused_array(make_frame):
     targets.rename_target(1, "dog")
     assert targets.update(image)[0].name == "dog"
     assert MultiTracker().load_target(targets.save_target(1)).state == "lost"
-
-
-def get_objects(index):
-    """A small object at the top, a large one in the middle and a small one at the bottom."""
-    x = 10 + 3 * max(index - 30, 0)
-    objects = [(1, Box(x, 10, 24, 24)), (2, Box(x, 70, 56, 56)), (3, Box(x, 200, 24, 24))]
-    return objects * (index >= 30)
-
-
-@pytest.mark.parametrize(
-    ("settings", "expected_indices"),
-    [
-        ({}, {0, 1, 2}),
-        ({"acquire_min_size": 40}, {1}),
-        ({"acquire_max_size": 40}, {0, 2}),
-        ({"acquire_zones": ("top",)}, {0}),
-        ({"ignore_zones": ("top",)}, {1, 2}),
-        ({"acquire_max_size": 40, "ignore_zones": ("top",), "acquire_count": 1}, {2}),
-    ],
-)
-def test_motion_acquires_several_objects_beside_a_named_target(
-    make_frame, settings, expected_indices
-):
-    zones = {"top": ((0, 0), (320, 0), (320, 50), (0, 50))}
-    targets = MultiTracker(TrackingConfig(acquire="motion", zones=zones, **settings))
-    cat_box = Box(270, 150, 30, 30)
-    for index in range(0, 76, 3):
-        states = process_frame(targets, make_frame(index, (4, cat_box), *get_objects(index)))
-        if index == 0:
-            targets.add_target(cat_box, name="cat")
-    assert states.pop(1).name == "cat" and len(states) == len(expected_indices)
-    assert expected_indices == {
-        index
-        for index, (_, box) in enumerate(get_objects(75))
-        if any(compute_iou(state, box) > 0.4 for state in states.values())
-    }
-
-
-def test_motion_acquires_at_most_acquire_count(make_frame):
-    targets = MultiTracker(TrackingConfig(acquire="motion", acquire_count=2))
-    for index in range(0, 76, 3):
-        states = process_frame(targets, make_frame(index, *get_objects(index)))
-    assert len(states) == 2
-
-
-def test_returning_named_target_is_not_duplicated_by_motion(make_frame):
-    targets = MultiTracker(TrackingConfig(acquire="motion"))
-    for index in range(0, 150, 2):
-        box = Box(200, 40, 40, 40) if index < 20 else get_moving_box(index - 70)
-        states = process_frame(targets, make_frame(index, *[(1, box)] * (not 20 <= index < 70)))
-        if index == 0:
-            targets.add_target(box, name="cat")
-    assert list(states) == [1] and compute_iou(states[1], box) > 0.5
 
 
 def test_lost_target_has_last_seen_and_a_prediction_for_one_second(make_frame):

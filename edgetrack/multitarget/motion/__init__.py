@@ -1,0 +1,1 @@
+"""Finds the objects that move across the view of a static camera."""
