@@ -14,4 +14,4 @@ with Picamera2() as camera, edgetrack.Server(publish=publish) as server:
     while True:
         (image,), metadata = camera.capture_arrays(["main"])
         frame = server.push_frame(image, metadata["SensorTimestamp"])
-        # Run your detector on `image` here, and pass its box to Client.select(box, frame=frame).
+        # Run your detector on `image` here, as ai_camera.py does, and submit with `frame`.

@@ -17,7 +17,7 @@ def convert_message(message):
         if target["box"]:
             x, y, w, h = map(float, target["box"])
             result = ObjectHypothesisWithPose()
-            result.hypothesis.class_id = target["name"] or ""
+            result.hypothesis.class_id = target["label"] or target["name"] or ""
             result.hypothesis.score = float(target["confidence"])
             detection = Detection2D(header=array.header, id=str(target["id"]), results=[result])
             detection.bbox.center.position.x = x + w / 2

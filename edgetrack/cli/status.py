@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     ]
     if status.get("damaged"):
         rows.append(("damaged", "{damaged} frames could not be decoded".format(**status)))
-    if not status["targets"] and not status["catching_up"]:
+    if not status["targets"]:
         rows.append(("target", "none: choose one with `edgetrack select` or `edgetrack ui`"))
     for title, output in ("record", status["recording"]), ("clips", status.get("clips")):
         if output:

@@ -75,6 +75,7 @@ class AsyncClient:
     get_status = wrap_command(Client.get_status)
     get_snapshot = wrap_command(Client.get_snapshot)
     select = wrap_command(Client.select)
+    submit_detections = wrap_command(Client.submit_detections)
     rename = wrap_command(Client.rename)
     clear = wrap_command(Client.clear)
     set_zone = wrap_command(Client.set_zone)

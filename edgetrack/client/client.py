@@ -16,7 +16,9 @@ from edgetrack.client.connection import Requester, connect_socket, get_context
 from edgetrack.client.events import EventReader
 from edgetrack.core.box import Box
 from edgetrack.core.files import read_bytes_limited, write_atomically
+from edgetrack.core.output_paths import check_overwrite
 from edgetrack.core.validation import make_number_parser, parse_argument, parse_string
+from edgetrack.protocol.detections import parse_detections
 from edgetrack.protocol.endpoints import LOOPBACK_HOST, PUBLISH_PORT, Endpoint
 from edgetrack.protocol.limits import HEARTBEAT_SECONDS, MAX_TARGET_BYTES, check_target_size
 from edgetrack.protocol.messages import JsonObject
@@ -25,7 +27,7 @@ from edgetrack.protocol.zones import parse_zone
 FilePath = str | os.PathLike[str]
 DEFAULT_TIMEOUT_SECONDS = 0.9  # three missed heartbeats
 MAX_TIMEOUT_SECONDS = 4e5  # ZeroMQ counts milliseconds in 32 bits, after the multiplier
-TIMEOUT_MULTIPLIERS = {"select": 5, "load": 5, "save": 5, "zone": 5}
+TIMEOUT_MULTIPLIERS = {"select": 5, "load": 5, "save": 5, "zone": 5, "detections": 5}
 
 parse_timeout = make_number_parser(0, math.inf)
 
@@ -182,6 +184,28 @@ class Client:
         fields = {"box": box, "point": point, "frame": frame, "name": name, "id": id, "add": add}
         return self.request("select", *filter(None, [jpeg]), **fields)[0]
 
+    def submit_detections(
+        self,
+        boxes: Iterable[Iterable[float]],
+        scores: Iterable[float] | None = None,
+        labels: Iterable[str | int | None] | None = None,
+        *,
+        frame: int | None = None,
+    ) -> list[int | None]:
+        """Correct, revive and start targets from a recent `frame`'s detections, or the newest's.
+
+        Return the id of each detection's target, or None if it has none. Also submit a frame
+        that has no detections: it is evidence against false targets.
+        """
+        detections = parse_detections(boxes, scores, labels)
+        return self.request(
+            "detections",
+            boxes=[each.box for each in detections],
+            scores=[each.score for each in detections],
+            labels=[each.label for each in detections],
+            frame=frame,
+        )[0]["ids"]
+
     def rename(
         self, new_name: str | None, id: int | None = None, *, name: str | None = None
     ) -> JsonObject:
@@ -265,8 +289,16 @@ class Client:
         check_target_size(data)
         return self.request("load", data, name=name, id=id, add=add)[0]
 
-    def save(self, path: FilePath, id: int | None = None, *, name: str | None = None) -> None:
+    def save(
+        self,
+        path: FilePath,
+        id: int | None = None,
+        *,
+        name: str | None = None,
+        overwrite: bool = False,
+    ) -> None:
         """Write a target to a file on this host."""
+        check_overwrite(Path(path), overwrite)
         write_atomically(Path(path), self.save_bytes(id, name=name))
 
     def load(

@@ -28,7 +28,8 @@ def format_event(event: JsonObject) -> str:
 
 
 def format_target_name(target: JsonObject) -> str:
-    return f"#{target['id']} {target['name'] or ''}".strip()
+    label = target.get("label") and f"({target['label']})"
+    return " ".join(filter(None, [f"#{target['id']}", target["name"], label]))
 
 
 def format_box(box: list[float]) -> str:

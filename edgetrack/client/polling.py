@@ -25,6 +25,3 @@ def watch(clients: Iterable[Client]) -> Iterator[tuple[Client, JsonObject | None
             if message or time.monotonic() >= deadline:
                 deadlines[client] = time.monotonic() + client.timeout
                 yield client, message
-
-
-poll_clients = watch  # only for cli/watch.py

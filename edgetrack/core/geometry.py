@@ -15,6 +15,11 @@ def compute_iou(first: NDArray[np.floating], second: NDArray[np.floating]) -> ND
     return iou.clip(max=1).T
 
 
+def compute_pairwise_iou(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray:
+    """A row for each of the boxes `first`, and a column for each of `second`."""
+    return compute_iou(first[:, None], second[None])
+
+
 def interpolate_peak(before: float, peak: float, after: float) -> float:
     """The offset, from -0.5 to 0.5, of the parabola's vertex through three adjacent scores."""
     return min(max((before - after) / min(2 * (before + after - 2 * peak), -1e-9), -0.5), 0.5)

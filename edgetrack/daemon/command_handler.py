@@ -14,6 +14,7 @@ from edgetrack.protocol.commands import (
     AcknowledgeCommand,
     CameraMotionCommand,
     Command,
+    DetectionsCommand,
     EventsCommand,
     SaveCommand,
     SelectCommand,
@@ -46,6 +47,9 @@ class CommandHandler:
 
     def should_defer(self, command: Command) -> bool:
         """Whether the command asks for a frame that has not arrived yet."""
+        if isinstance(command, DetectionsCommand) and command.frame is not None:
+            newest = self._loop.get_snapshot().message.frame  # `Server.push_frame` is ahead of it
+            return newest is None or command.frame > newest
         if not isinstance(command, SnapshotCommand) or command.after is None:
             return False
         return command.after == self._loop.get_snapshot().message.frame
@@ -126,6 +130,6 @@ class CommandHandler:
     def _copy_score_maps(self) -> tuple[LoopSnapshot, list[tuple[ScoreMapInfo, Float32Array]]]:
         return self._loop.get_snapshot(), [
             (ScoreMapInfo(target.id, view, Box(*map(float, region))), scores.copy())
-            for target in self._loop.multi_tracker.active_targets.values()
+            for target in self._loop.multi_tracker.targets.values()
             for view, (scores, region) in target.tracker.maps().items()
         ]

@@ -45,7 +45,7 @@ class LoopSnapshot(msgspec.Struct, frozen=True):
     message: FrameMessage
     source_detail: str
     frame_buffer: FrameBuffer
-    pending_ids: tuple[int, ...]
+    catching_up_ids: tuple[int, ...]
     frame_count: int
     timings: Sequence[int]  # captured_ns and published_ns of the last frames, alternating
 
@@ -154,12 +154,12 @@ class FrameLoop:
         message = self._publish_message()
         self._timings.extend((frame.captured_ns, message.published_ns))
         del self._timings[: -2 * TIMING_COUNT]
-        published_targets = self.multi_tracker.active_targets.copy()
+        published_targets = self.multi_tracker.targets.copy()
         if published_targets:
             # ZeroMQ's I/O thread and the subscriber may need this core, and have priority.
             select.select([self.capture], [], [], DELIVERY_SECONDS)
         self._learn_frame(frame, message)
-        is_current = self.multi_tracker.active_targets == published_targets
+        is_current = self.multi_tracker.targets == published_targets
         self._update_snapshot(message if is_current else None)
 
     def _process_first_frame(self, frame: Frame) -> None:
@@ -194,7 +194,7 @@ class FrameLoop:
             current_message or self._build_message(),
             self._source_status.detail,
             self.multi_tracker.frame_buffer,
-            tuple(self.multi_tracker.pending_targets),
+            tuple(t.id for t in self.multi_tracker.targets.values() if t.is_catching_up),
             self._frame_count,
             self._timings[:],
         )
@@ -208,7 +208,7 @@ class FrameLoop:
         size = frame.size if frame and source in (SourceState.OK, SourceState.ENDED) else None
         states = self.multi_tracker.get_target_states(size)
         events = self._event_detector.detect_events(
-            self.multi_tracker.active_targets,
+            self.multi_tracker.targets,
             states,
             source,
             now=now,

@@ -25,7 +25,7 @@ def build_status(loop: FrameLoop, storage: Storage, start_time: float) -> Status
         source_name=loop.capture.source.name,
         source_detail=snapshot.source_detail,
         tracker=config.tracker,
-        catching_up=snapshot.pending_ids,
+        catching_up=snapshot.catching_up_ids,
         uptime=round(now - start_time, 1),
         fps=round((len(capture_times) - 1) / seconds, 1) if seconds else 0.0,
         frames=snapshot.frame_count,

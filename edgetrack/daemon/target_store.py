@@ -121,7 +121,7 @@ class TargetStore:
     def _load_target(self, path: Path) -> Target:
         if not (match := FILE_NAME.fullmatch(path.name)):
             raise ValueError("the daemon did not create this file name; use `edgetrack load`")
-        id, targets = int(match["id"]), self._loop.multi_tracker.active_targets
+        id, targets = int(match["id"]), self._loop.multi_tracker.targets
         if id in targets:
             raise ValueError(f"another file has the id {id}")
         command = LoadCommand(id=id, name=unquote(match["name"]) or None)

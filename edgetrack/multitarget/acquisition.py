@@ -1,15 +1,10 @@
-"""The targets that no user selected: which may start, which they displace, and when they expire."""
-
-import math
+"""The priority and the lifetime of a target that no user selected."""
 
 from edgetrack.core.box import Box
-from edgetrack.multitarget.config import TrackingConfig
-from edgetrack.multitarget.zones import find_zones
 
 MAX_LOST_SECONDS, MAX_STATIONARY_SECONDS = 5.0, 60.0
 STATIONARY_IOU = 0.3
 UNCONFIRMED_HALF_LIFE_SECONDS, LOST_HALF_LIFE_SECONDS = 5.0, 0.5  # of the priority
-DISPLACEMENT_FACTOR = 1.5  # so that similar objects do not keep displacing each other
 
 
 class Acquisition:
@@ -42,12 +37,3 @@ class Acquisition:
             time - self._seen_time > MAX_LOST_SECONDS
             or time - self._moved_time > MAX_STATIONARY_SECONDS
         )
-
-
-def is_box_allowed(config: TrackingConfig, box: Box) -> bool:
-    zones = find_zones(config.zones, box)
-    return (
-        config.acquire_min_size <= max(box.w, box.h) <= (config.acquire_max_size or math.inf)
-        and (not config.acquire_zones or not zones.isdisjoint(config.acquire_zones))
-        and zones.isdisjoint(config.ignore_zones)
-    )

@@ -24,8 +24,8 @@ def annotate_targets(
         if box := state.box or state.predicted_box:
             color = STATE_COLORS[state.state]
             draw_box(output, box, color, thickness=2 if state.box else 1)
-            label = f"#{state.id} {state.name or ''}".strip()
-            draw_text(_slice_from(output, box.x, box.y + box.h), label, color)
+            text = f"#{state.id} {state.name or state.label or ''}".strip()
+            draw_text(_slice_from(output, box.x, box.y + box.h), text, color)
     return output
 
 

@@ -9,17 +9,19 @@ from edgetrack.imaging.codecs import decode_image, read_jpeg_size
 from edgetrack.multitarget.box_proposal import propose_box
 from edgetrack.multitarget.config import TrackingConfig
 from edgetrack.multitarget.frame_buffer import FrameBuffer
-from edgetrack.multitarget.multi_tracker import MultiTracker, create_target
+from edgetrack.multitarget.multi_tracker import MultiTracker
 from edgetrack.multitarget.target import Target, round_box
+from edgetrack.multitarget.target_set import create_target
 from edgetrack.protocol.commands import (
     CameraMotionCommand,
     ClearCommand,
+    DetectionsCommand,
     LoadCommand,
     RenameCommand,
     SelectCommand,
     UpdateCommand,
 )
-from edgetrack.protocol.messages import ClearReply, Reply, SelectReply, TargetReply
+from edgetrack.protocol.messages import ClearReply, DetectionsReply, Reply, SelectReply, TargetReply
 from edgetrack.sources.source import Frame
 from edgetrack.tracking.tracker import Tracker
 
@@ -92,6 +94,10 @@ def apply_command(multi_tracker: MultiTracker, prepared: PreparedCommand) -> Rep
             ids = [target.id for target in multi_tracker.find_targets(command.id, command.name)]
             multi_tracker.remove_targets(*ids)
             return ClearReply(ids)
+        case DetectionsCommand(boxes=boxes, scores=scores, labels=labels, frame=frame):
+            return DetectionsReply(
+                multi_tracker.submit_detections(boxes, scores, labels, frame=frame)
+            )
         case CameraMotionCommand():
             assert command.shift, "the control server converts a rotation to a shift"
             multi_tracker.compensate_motion(*command.shift)

@@ -12,8 +12,10 @@ from edgetrack.core.validation import (
     make_choice_parser,
     make_number_parser,
     make_optional_parser,
+    parse_list,
     parse_name,
 )
+from edgetrack.protocol.detections import parse_label, parse_score
 from edgetrack.protocol.limits import MAX_TARGET_COUNT
 from edgetrack.protocol.zones import Zone, parse_zones
 from edgetrack.tracking.tracker import MAX_FRAME_SIZE, TRACKER_REGISTRY, Tracker
@@ -23,6 +25,13 @@ MIN_HISTORY_MB = 0.001  # for callers that select no target on a past frame
 
 def parse_names(value: Any) -> tuple[str, ...]:
     return tuple(map(parse_name, value if isinstance(value, list | tuple | set) else [value]))
+
+
+def parse_labels(value: Any) -> tuple[str, ...]:
+    """Accept a list, or text such as "person, traffic light"."""
+    if isinstance(value, str):
+        value = parse_list(value, ",;")
+    return tuple(map(parse_label, value if isinstance(value, list | tuple | set) else [value]))
 
 
 def parse_table(value: Any) -> dict[str, Any]:
@@ -58,9 +67,13 @@ class TrackingConfig(Struct, frozen=True):
         str, Option(make_choice_parser("off", "motion"), "MODE", "motion: select moving objects")
     ] = "off"
     acquire_count: Annotated[
-        int,
-        Option(make_number_parser(1, MAX_TARGET_COUNT, integer=True), "N", "at most this many (4)"),
-    ] = 4
+        int | None,
+        Option(
+            make_optional_parser(make_number_parser(0, MAX_TARGET_COUNT, integer=True)),
+            "N",
+            "at most this many acquired targets (4 with motion, else 16)",
+        ),
+    ] = None
     acquire_min_size: Annotated[
         float,
         Option(make_number_parser(0, MAX_FRAME_SIZE), "PIXELS", "their minimum longer side"),
@@ -75,6 +88,13 @@ class TrackingConfig(Struct, frozen=True):
     ] = None
     acquire_zones: Annotated[tuple[str, ...], Option(parse_names)] = ()
     ignore_zones: Annotated[tuple[str, ...], Option(parse_names)] = ()
+    acquire_labels: Annotated[
+        tuple[str, ...],
+        Option(parse_labels, "LABEL,...", "only detections with these labels start targets (any)"),
+    ] = ()
+    acquire_min_score: Annotated[
+        float, Option(parse_score, "SCORE", "the minimum score of those detections (0.5)")
+    ] = 0.5
 
     def __post_init__(self) -> None:
         for key, value in parse_options(TrackingConfig, structs.asdict(self)).items():

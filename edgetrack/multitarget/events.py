@@ -24,6 +24,7 @@ class Change(NamedTuple):
     name: str | None = None
     zone: str | None = None
     source: str | None = None
+    label: str | None = None
 
 
 class EventDetector:
@@ -42,7 +43,7 @@ class EventDetector:
         self._observed_time: float | None = None  # of the last call; None during an outage
         for event in unpaired_events:
             if event.zone:
-                exit = Change("zone_left", event.id, event.name, event.zone, STOPPED)
+                exit = Change("zone_left", event.id, event.name, event.zone, STOPPED, event.label)
                 self._pending_changes.append(exit)
             else:
                 self._has_source_failed.value = True
@@ -109,18 +110,21 @@ class EventDetector:
         self, targets: Mapping[int, Target], states: list[TargetState], now: float
     ) -> Iterator[Change]:
         for id in sorted(self._targets.keys() - targets.keys()):
-            name = self._targets.pop(id)[0].name
+            removed = self._targets.pop(id)[0]
+            name, label = removed.name, removed.evidence.label
             for zone, monitor in self._zone_monitors.items():
                 if monitor.remove_target(id):
-                    yield Change("zone_left", id, name, zone)
-            yield Change("cleared", id, name)
+                    yield Change("zone_left", id, name, zone, label=label)
+            yield Change("cleared", id, name, label=label)
         for state in states:
             target, has_box = targets[state.id], bool(state.box)
             if state.id not in self._targets or self._targets[state.id][0] is not target:
                 self._targets[state.id] = target, Debouncer(has_box)
-                yield Change("selected", state.id, state.name)
+                yield Change("selected", state.id, state.name, label=state.label)
             if self._targets[state.id][1].update(has_box, now):
-                yield Change("found" if has_box else "lost", state.id, state.name)
+                yield Change(
+                    "found" if has_box else "lost", state.id, state.name, label=state.label
+                )
 
     def _update_zones(self, states: list[TargetState], now: float) -> Iterator[Change]:
         self._zone_time += 0 if self._observed_time is None else now - self._observed_time
@@ -128,8 +132,8 @@ class EventDetector:
         is_recovering = self._zone_time < self._recovery_end_time
         for name, monitor in self._zone_monitors.items():
             for kind, visit in monitor.update(states, self._zone_time, is_recovering):
-                yield Change(kind, visit.id, visit.name, name)
+                yield Change(kind, visit.id, visit.name, name, label=visit.label)
 
 
 def build_exit(zone: str, visit: Visit, source: str | None = None) -> Change:
-    return Change("zone_left", visit.id, visit.name, zone, source)
+    return Change("zone_left", visit.id, visit.name, zone, source, visit.label)

@@ -1,14 +1,17 @@
 """One target: a tracker with an identity and a motion model."""
 
-import math
+from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from edgetrack.core.box import Box
 from edgetrack.core.result import Result, State
 from edgetrack.multitarget.acquisition import Acquisition
 from edgetrack.multitarget.camera_model import CameraModel
+from edgetrack.multitarget.detection.evidence import DetectionEvidence
+from edgetrack.multitarget.frame_buffer import BUFFER_SECONDS, MARGIN_SECONDS
+from edgetrack.multitarget.motion_model import BoxCorrection, ConstantVelocityModel, VelocityFilter
 from edgetrack.protocol.messages import LastSeen, Point, TargetState
 from edgetrack.sources.source import Frame
 from edgetrack.tracking.tracker import Tracker
@@ -17,36 +20,15 @@ LOST_RESULT = Result(State.LOST, None, 0.0)
 SHORT_TIME_CONSTANT, LONG_TIME_CONSTANT = 0.1, 0.3  # seconds
 MAX_STEP_SECONDS = 2.0  # a longer interval between two boxes resets the velocity
 MAX_PREDICTION_SECONDS = 1.0
+HISTORY_SECONDS = BUFFER_SECONDS + MARGIN_SECONDS
+RELOCATION_IOU = 0.6
 DIFFERENCE_SECONDS = 0.01  # the finite-difference step of the bearing rate
 
 
-@dataclass
-class VelocityFilter:
-    """An exponential moving average of the velocity, in pixels per second."""
-
-    time_constant: float
-    x: float = 0.0
-    y: float = 0.0
-    _weight: float = 0.0
-
-    def add_step(self, dx: float, dy: float, seconds: float) -> None:
-        self._weight = self._weight * math.exp(-seconds / self.time_constant) + seconds
-        self.x += (dx - self.x * seconds) / self._weight
-        self.y += (dy - self.y * seconds) / self._weight
-
-
-class ConstantVelocityModel(NamedTuple):
-    box: Box
-    vx: float
-    vy: float
+class HistoryEntry(NamedTuple):
     captured_ns: int
-
-    def predict_box(self, captured_ns: int) -> Box:
-        seconds = (captured_ns - self.captured_ns) / 1e9
-        return self.box.translate(self.vx * seconds, self.vy * seconds)
-
-    def translate(self, dx: float, dy: float) -> "ConstantVelocityModel":
-        return self._replace(box=self.box.translate(dx, dy))
+    tracker_box: Box | None  # without the correction
+    motion_model: ConstantVelocityModel | None
 
 
 @dataclass(eq=False)
@@ -59,6 +41,9 @@ class Target:
     captured_ns: int = 0
     tracked_frame_count: int = 0
     acquisition: Acquisition | None = None  # None if a user selected it
+    evidence: DetectionEvidence = field(default_factory=DetectionEvidence)
+    is_catching_up: bool = False  # `result` is of a past frame
+    is_suspended: bool = False  # it is lost, and not searched for, until a detection revives it
     # The first is relative to the image, for steering. The second excludes known camera motion.
     short_term_velocity: VelocityFilter = field(
         default_factory=lambda: VelocityFilter(SHORT_TIME_CONSTANT)
@@ -67,12 +52,15 @@ class Target:
         default_factory=lambda: VelocityFilter(LONG_TIME_CONSTANT)
     )
     motion_model: ConstantVelocityModel | None = None
+    _correction: BoxCorrection | None = None
+    _history: deque[HistoryEntry] = field(default_factory=deque)
     _last_seen: LastSeen | None = None
     _last_seen_ns: int = 0
     _camera_shift: Point = (0.0, 0.0)  # since `result`
 
     def locate(self, frame: Frame) -> None:
-        self.record_result(self.tracker.locate(frame.image), frame)
+        result = LOST_RESULT if self.is_suspended else self.tracker.locate(frame.image)
+        self.record_result(result, frame)
 
     def update(self, frame: Frame) -> None:
         self.locate(frame)
@@ -82,9 +70,49 @@ class Target:
         """Account for a shift of the image since the last frame."""
         self._camera_shift = self._camera_shift[0] + dx, self._camera_shift[1] + dy
         self.motion_model = self.motion_model and self.motion_model.translate(dx, dy)
+        if model := self.evidence.motion_model:
+            self.evidence.motion_model = model.translate(dx, dy)
         self.tracker.compensate_motion(dx, dy)
 
+    def find_past_state(self, captured_ns: int) -> tuple[Box | None, ConstantVelocityModel | None]:
+        """Return the box and the motion model in a recent frame."""
+        box, model = self._find_past_tracker_state(captured_ns)
+        return self._apply_correction(box), model
+
+    def correct_box(self, captured_ns: int, expected: Box, gain: float, min_iou: float) -> bool:
+        """Offset the tracker's boxes toward `expected`, unless that takes them too far."""
+        if not (box := self._find_past_tracker_state(captured_ns)[0]):
+            return False
+        correction = (self._correction or BoxCorrection()).approach(box, expected, gain)
+        if min(map(correction.apply(box).iou, (box, expected))) < min_iou:
+            return False
+        self._correction = correction
+        if self.result.box:  # or the next step would count the correction as motion
+            self.result = replace(
+                self.result, box=self._apply_correction(self._history[-1].tracker_box)
+            )
+        return True
+
+    def relocate(self, frame: Frame, box: Box) -> None:
+        """Go back to `box` of a recent frame. The tracker keeps its model if it accepts the box."""
+        self.tracker.expect(box)
+        result = self.tracker.locate(frame.image)
+        if result.box and result.state is State.TRACKING and result.box.iou(box) > RELOCATION_IOU:
+            self._correction = BoxCorrection().approach(result.box, box, 1)
+        else:
+            self._correction = None
+            result = Result(State.TRACKING, self.tracker.init(frame.image, box), 1.0)
+        self.result, self.is_suspended = LOST_RESULT, False
+        self._history.clear()
+        self.record_result(result, frame)
+
+    def suspend(self) -> None:
+        self.result, self.is_suspended = LOST_RESULT, True
+
     def record_result(self, result: Result, frame: Frame) -> None:
+        tracker_box = result.box
+        if self._correction:
+            result = replace(result, box=self._apply_correction(tracker_box))
         self._update_velocity(result.box, (frame.captured_ns - self.captured_ns) / 1e9)
         self.tracked_frame_count += result.state is State.TRACKING
         self.result, self.frame_index, self.captured_ns = result, frame.index, frame.captured_ns
@@ -98,12 +126,15 @@ class Target:
                 self.motion_model = ConstantVelocityModel(
                     box, velocity.x, velocity.y, frame.captured_ns
                 )
+        self._history.append(HistoryEntry(frame.captured_ns, tracker_box, self.motion_model))
+        while frame.captured_ns - self._history[0].captured_ns > HISTORY_SECONDS * 1e9:
+            self._history.popleft()
 
     def get_state(
-        self, size: tuple[int, int] | None, camera_model: CameraModel | None = None
+        self, size: tuple[int, int] | None, captured_ns: int, camera_model: CameraModel | None
     ) -> TargetState:
         """`size` is None if there is no current frame, and the target is then lost."""
-        result = self.result if size else LOST_RESULT
+        result = self._extrapolate_result(captured_ns) if size else LOST_RESULT
         confidence = round(float(result.confidence), 3)
         if not size or not result.box:
             return TargetState(
@@ -115,8 +146,8 @@ class Target:
                 last_seen=self._last_seen,
                 predicted_box=self._predict_box() if size else None,
                 acquired=bool(self.acquisition),
+                label=self.evidence.label,
             )
-        assert self._last_seen  # it has this box, rounded
         (x, y), velocity = result.box.center, self.short_term_velocity
         offset = min(max(2 * x / size[0] - 1, -1), 1), min(max(2 * y / size[1] - 1, -1), 1)
         bearing = bearing_rate = None
@@ -129,14 +160,36 @@ class Target:
             self.id,
             self.name,
             result.state,
-            self._last_seen.box,
+            round_box(result.box),
             confidence,
             round_point((velocity.x, velocity.y), 1),
             round_point(offset, 4),
             bearing,
             bearing_rate,
             acquired=bool(self.acquisition),
+            label=self.evidence.label,
         )
+
+    def _extrapolate_result(self, captured_ns: int) -> Result:
+        if not (self.is_catching_up and self.result.box and self.motion_model):
+            return self.result
+        limit_ns = self.motion_model.captured_ns + round(MAX_PREDICTION_SECONDS * 1e9)
+        box = self.motion_model.predict_box(min(captured_ns, limit_ns))
+        return Result(State.UNCERTAIN, box, 0.0)
+
+    def _find_past_tracker_state(
+        self, captured_ns: int
+    ) -> tuple[Box | None, ConstantVelocityModel | None]:
+        """Extrapolate from the nearest frame, if the target was not tracked in this one."""
+        if not self._history:
+            return None, None
+        entry_ns, box, model = min(self._history, key=lambda e: abs(e.captured_ns - captured_ns))
+        if self.is_suspended or not (box and model):
+            return None, model
+        return model._replace(box=box, captured_ns=entry_ns).predict_box(captured_ns), model
+
+    def _apply_correction(self, box: Box | None) -> Box | None:
+        return self._correction.apply(box) if box and self._correction else box
 
     def _update_velocity(self, box: Box | None, seconds: float) -> None:
         previous = self.result.box and self.result.box.translate(*self._camera_shift)

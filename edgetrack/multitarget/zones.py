@@ -28,6 +28,7 @@ class Visit:
 
     id: int
     name: str | None
+    label: str | None
     target_ids: set[int]  # `id`, and the targets that continued the visit
     inside_time: float  # when one of them was last inside
 
@@ -65,13 +66,14 @@ class ZoneMonitor:
         inside_ids = {id for id, debouncer in self._is_inside.items() if debouncer.value}
         for state in states:
             if visit := self.find_visit(state.id):
-                visit.name = state.name if state.id == visit.id else visit.name
+                if state.id == visit.id:
+                    visit.name, visit.label = state.name, state.label
             elif state.id not in inside_ids:
                 continue
             elif self.zone.cooldown and (visit := self._find_interrupted_visit(states, inside_ids)):
                 visit.target_ids.add(state.id)
             elif self._is_inside[state.id].get_duration(now) >= self.zone.dwell:
-                self.visits.append(Visit(state.id, state.name, {state.id}, now))
+                self.visits.append(Visit(state.id, state.name, state.label, {state.id}, now))
                 yield "zone_entered", self.visits[-1]
         for visit in self.visits.copy():
             if not visit.target_ids.isdisjoint(inside_ids):

@@ -18,6 +18,7 @@ from edgetrack.core.validation import (
     parse_optional_name,
     suggest_closest_match,
 )
+from edgetrack.protocol.detections import parse_detections
 from edgetrack.protocol.limits import MAX_COMMAND_BYTES, VERSION, check_target_size
 from edgetrack.protocol.zones import Zone, parse_zone
 
@@ -83,6 +84,16 @@ class CameraMotionCommand(BaseCommand, tag="camera_motion"):
             raise ValueError("give either a shift or a rotation")
 
 
+class DetectionsCommand(BaseCommand, tag="detections", kw_only=True):
+    boxes: tuple[Box, ...]
+    scores: tuple[float, ...] | None = None
+    labels: tuple[str | int | None, ...] | None = None
+    frame: Count | None = None
+
+    def __post_init__(self) -> None:
+        parse_detections(self.boxes, self.scores, self.labels)
+
+
 class ZoneCommand(BaseCommand, tag="zone", kw_only=True):
     name: str
     polygon: tuple[tuple[Coordinate, Coordinate], ...] | None = None
@@ -128,7 +139,14 @@ class SnapshotCommand(BaseCommand, tag="picture"):
 
 
 # The commands that change the targets, and are therefore recorded.
-UpdateCommand = SelectCommand | LoadCommand | ClearCommand | RenameCommand | CameraMotionCommand
+UpdateCommand = (
+    SelectCommand
+    | LoadCommand
+    | ClearCommand
+    | RenameCommand
+    | CameraMotionCommand
+    | DetectionsCommand
+)
 Command = (
     UpdateCommand
     | SaveCommand

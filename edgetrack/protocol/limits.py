@@ -2,7 +2,8 @@
 
 VERSION = 1
 MAX_TARGET_COUNT = 16
-MAX_COMMAND_BYTES = 4096  # of JSON
+MAX_DETECTION_COUNT = 300  # of one frame; YOLO's default limit
+MAX_COMMAND_BYTES = 1 << 16  # of JSON
 MAX_TARGET_BYTES = 1 << 20  # of a saved target
 MAX_REQUEST_BYTES = 2 * MAX_TARGET_BYTES  # of all parts; beyond it there is no reply
 MAX_PART_COUNT = 1000  # likewise

@@ -46,6 +46,7 @@ class TargetState(Struct, frozen=True):
     predicted_box: Box | None = None
     zones: tuple[str, ...] = ()
     acquired: bool = False
+    label: str | None = None
 
 
 class Event(Struct, frozen=True):
@@ -57,6 +58,7 @@ class Event(Struct, frozen=True):
     name: str | None = None
     zone: str | None = None
     source: str | None = None
+    label: str | None = None
 
 
 class FrameMessage(Struct, frozen=True, kw_only=True):
@@ -98,6 +100,10 @@ class TargetReply(Reply, frozen=True):
 class SelectReply(TargetReply, frozen=True):
     box: Box
     frame: int
+
+
+class DetectionsReply(Reply, frozen=True):
+    ids: list[int | None]
 
 
 class ClearReply(Reply, frozen=True):

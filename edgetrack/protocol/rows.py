@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ class Row(NamedTuple):
     w: float | None
     h: float | None
     confidence: float
+    label: str | None
 
 
 def make_rows(frame: int, time: float, states: Iterable[TargetState]) -> list[Row]:
@@ -34,7 +35,7 @@ def make_rows(frame: int, time: float, states: Iterable[TargetState]) -> list[Ro
     for state in states:
         x, y, w, h = state.box or (None, None, None, None)
         prefix = frame, round(time, 6), state.id, state.name, state.state.value
-        rows.append(Row(*prefix, x, y, w, h, state.confidence))
+        rows.append(Row(*prefix, x, y, w, h, state.confidence, state.label))
     return rows
 
 
@@ -74,12 +75,18 @@ def format_json_lines(rows: Iterable[Row]) -> str:
 
 
 def format_mot(rows: Iterable[Row]) -> str:
-    """MOTChallenge counts frames and pixels from 1, and has no row for a lost target."""
+    """MOTChallenge has no row for a lost target, and no column for a label."""
     return "".join(
-        f"{frame + 1},{id},{x + 1:.2f},{y + 1:.2f},{w:.2f},{h:.2f},{confidence},-1,-1,-1\n"
-        for frame, _, id, _, _, x, y, w, h, confidence in rows
-        if x is not None and y is not None
+        format_mot_line(row.frame, row.id, row[5:9], row.confidence)
+        for row in rows
+        if row.x is not None
     )
+
+
+def format_mot_line(frame: int, id: int, box: Sequence[Any], confidence: float) -> str:
+    """MOTChallenge counts frames and pixels from 1."""
+    x, y, w, h = box
+    return f"{frame + 1},{id},{x + 1:.2f},{y + 1:.2f},{w:.2f},{h:.2f},{confidence},-1,-1,-1\n"
 
 
 CSV_HEADER = ",".join(Row._fields) + "\n"

@@ -4,6 +4,7 @@ An entry is a JSON object and a binary part. A segment starts with a header entr
 commands follow in the order of their processing. docs/protocol.md lists the keys.
 """
 
+import logging
 import struct
 import zlib
 from collections.abc import Iterator
@@ -16,7 +17,9 @@ from edgetrack.multitarget.config import TrackingConfig
 from edgetrack.protocol.commands import UpdateCommand
 from edgetrack.protocol.messages import TargetState
 
-FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2  # adds detections and labels to version 1
 MAGIC = b"edgetrack recording\n"
 SUFFIX = ".edgerec"
 ENTRY_HEADER = struct.Struct("<III")  # the lengths of the JSON and the binary part; their CRC-32
@@ -65,20 +68,24 @@ def read_entries(segment: Path) -> Iterator[tuple[Entry, bytes]]:
     with segment.open("rb") as file:
         if not MAGIC.startswith(file.read(len(MAGIC)).rstrip(b"\0")):
             raise ValueError(f"{segment} is not an edgetrack recording")
+        end = file.tell()  # of the last valid entry
         while len(header := file.read(ENTRY_HEADER.size)) == ENTRY_HEADER.size:
             text_length, data_length, checksum = ENTRY_HEADER.unpack(header)
             if not text_length or file.tell() + text_length + data_length > size:
-                return
+                break
             text, data = file.read(text_length), file.read(data_length)
             if zlib.crc32(data, zlib.crc32(text)) != checksum:
-                return
+                break
+            end = file.tell()
             yield _decode_entry(text, segment), data
+    if end < size:
+        log.warning("%s is cut off or damaged: skipping its last %d bytes", segment, size - end)
 
 
 def _decode_entry(text: bytes, segment: Path) -> Entry:
     try:
         fields = msgspec.json.decode(text, type=dict)
-        if fields.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        if fields.get("version", FORMAT_VERSION) not in (1, FORMAT_VERSION):
             raise ValueError(f"{segment} is from a newer edgetrack: upgrade to play it")
         if "version" in fields:
             config = TrackingConfig(**fields["rules"])

@@ -61,6 +61,7 @@ class RecordedRun:
             if state.id not in known_ids and state.box and state.state is State.TRACKING:
                 with suppress(ValueError):  # the box is outside the frame
                     self.multi_tracker.add_target(state.box, id=state.id, name=state.name)
+                    self.multi_tracker.targets[state.id].evidence.label = state.label
 
 
 class ReplayedFrame(NamedTuple):
@@ -160,7 +161,7 @@ class ReplayComparison:
 
 def get_results(states: Iterable[TargetState]) -> list[tuple[object, ...]]:
     """Return the fields that tracking determines, without those that are derived from them."""
-    return [(s.id, s.name, s.state, s.box, s.confidence, s.velocity) for s in states]
+    return [(s.id, s.name, s.label, s.state, s.box, s.confidence, s.velocity) for s in states]
 
 
 def get_boxes_by_id(states: Iterable[TargetState]) -> dict[int, Box]:

@@ -248,6 +248,15 @@ def test_acquired_target_has_topics_and_no_entity(
     }
 
 
+def test_label_is_in_topics_positions_and_events(broker, daemon, connect_bridge, wait_until):
+    connect_bridge()
+    daemon.client().submit_detections([BOX], labels=["cat"])
+    broker.wait_for("targets/@1/label", b"cat")
+    assert json.loads(broker.wait_for("targets/@1/position"))["label"] == "cat"
+    wait_until(lambda: broker.events)
+    assert (broker.events[0]["kind"], broker.events[0]["label"]) == ("selected", "cat")
+
+
 def test_state_filter_ignores_flicker_and_passes_events_and_lasting_changes():
     state_filter = StateFilter()
 

@@ -166,7 +166,7 @@ def test_invalid_commands_do_not_affect_the_track(start_daemon, clip):
             ([b""], "JSON"),
             ([b"\xff{"], "JSON"),
             ([b"[" * 4000], "nests"),
-            ([b" " * 5000], "4096 bytes"),
+            ([b" " * 70_000], "65536 bytes"),
             ([b'{"command": "slect"}'], "'select'"),
             ([b'{"command": "clear", "idd": 3}'], "'id'"),
             ([b'{"command": "clear", "id": 3}'], "no target has the id 3"),

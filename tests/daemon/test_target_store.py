@@ -60,7 +60,7 @@ def test_foreign_files_replace_no_target_and_are_kept(open_store, tmp_path):
     execute_command(targets, SelectCommand(box=BOX, name="cat"))
     store.save_due_targets()
     for name in "0.target", "1-ffffff-dog.target", "2-000000-cat.target":
-        targets.active_targets[1].tracker.save(tmp_path / name)
+        targets.targets[1].tracker.save(tmp_path / name)
     targets, store = open_store()
     store.save_due_targets(is_final=True)
     assert get_names(targets) == {1: "cat"} and len(list(tmp_path.iterdir())) == 4
@@ -89,7 +89,7 @@ def test_target_is_written_hourly_only_while_tracked(open_store, writes):
     targets, store = open_store()
     execute_command(targets, SelectCommand(box=BOX))
     for open_store.now in range(0, 86_400, 5):
-        targets.active_targets[1].tracked_frame_count += 1
+        targets.targets[1].tracked_frame_count += 1
         store.save_due_targets()
     assert 24 <= len(writes) <= 30 and len(set(writes)) == 1
     writes.clear()

@@ -50,7 +50,8 @@ def test_target_selected_three_seconds_ago_catches_up(make_frame):
     states = [process_frame(targets, frame) for frame in frames[101:]]
 
     assert all(compute_iou(each[1], static_box) > 0.7 for each in states)
-    assert 2 not in states[0], "a box from the past is never published"
+    assert [each[2].state for each in (states[0], states[-1])] == ["uncertain", "tracking"]
+    assert all(each[2].box for each in states), "it is published while it catches up"
     assert compute_iou(states[-1][2], get_moving_box(114)) > 0.7
 
 

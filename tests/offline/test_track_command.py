@@ -25,7 +25,7 @@ def test_every_output_has_every_frame_with_the_files_timestamps(clip, track, get
     track(clip.path, f"--box==$a,b$={clip.boxes[0]}", "--box=250,10,40,40", *options)
 
     lines = paths["csv"].read_text().splitlines()
-    assert lines[0] == "frame,time,id,name,state,x,y,w,h,confidence"
+    assert lines[0] == "frame,time,id,name,state,x,y,w,h,confidence,label"
     rows = list(csv.DictReader(lines))
     assert [(row["frame"], row["id"]) for row in rows] == [
         (str(index), id) for index in range(60) for id in "12"

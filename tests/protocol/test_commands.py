@@ -36,7 +36,7 @@ def test_any_bytes_are_rejected_in_one_line_or_round_trip(head, attachments):
 
 def test_wire_tags_are_stable():
     expected = "select load clear rename camera_motion save status events acknowledge picture zone"
-    assert set(COMMAND_TYPES) == set(expected.split())
+    assert set(COMMAND_TYPES) == {*expected.split(), "detections"}
 
 
 def test_rate_limiter_allows_a_burst_then_a_steady_rate_per_caller():

@@ -146,11 +146,37 @@ def test_version_1_replays(edgetrack):
     assert row["frames"] == 8 and row["overlap"] > 0.6
 
 
+def test_version_2_sample_replays_its_detections():
+    *_, last = replay_recording(SAMPLES / "recording-2")
+    assert [(state.id, state.label) for state in last.replayed] == [(1, "cat")]
+    assert last.replayed[0].box.iou(last.recorded[0].box) > 0.6
+
+
+def test_recording_with_detections_replays_identically(start_server, make_frame, tmp_path):
+    server, client = start_server(record=tmp_path, record_lossless=True, acquire_labels=["cat"])
+    for index in range(30):
+        server.process_frame(make_frame(index, (1, get_moving_box(index))).image)
+        if index in (12, 18, 24):
+            boxes = get_moving_box(index - 12).translate(index % 5, 0), (200, 20, 30, 30)
+            ids = client.submit_detections(boxes, labels=["cat", "dog"], frame=index - 12)
+            assert ids == [1, None]
+    start_server()  # stops the first
+    frames = list(replay_recording(tmp_path))
+    assert len(frames) == 30 and frames[-1].replayed[0].label == "cat"
+    assert all(frame.recorded == frame.replayed for frame in frames)
+
+
+def test_truncated_segment_logs_a_warning(tmp_path, caplog):
+    data = (SAMPLES / "recording-1/00000001.edgerec").read_bytes()
+    (tmp_path / "00000001.edgerec").write_bytes(data[:-5])
+    assert list(replay_recording(tmp_path)) and "cut off or damaged" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"something else altogether", "not an edgetrack recording"),
-        (MAGIC + pack_entry({"version": 2}), "newer edgetrack"),
+        (MAGIC + pack_entry({"version": 3}), "newer edgetrack"),
         (MAGIC + pack_entry({"version": 1}), "invalid entry"),
         (MAGIC, "no complete frame"),
     ],

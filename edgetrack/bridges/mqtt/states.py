@@ -27,6 +27,8 @@ class StateFilter:
                 filtered, seen_time = state, now
             self._targets[id] = filtered, seen_time
             values[f"{topics.get_target_topic(target)}/state"] = filtered
+            if label := target.get("label"):
+                values[f"{topics.get_target_topic(target)}/label"] = label
         visible_count = sum(state != "lost" for state, _ in self._targets.values())
         values[topics.VISIBLE] = visible_count if message["source"] == "ok" else UNKNOWN
         for zone, count in message["occupancy"].items():

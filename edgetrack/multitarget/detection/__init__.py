@@ -1,0 +1,1 @@
+"""Applies an external detector's boxes to the targets."""
