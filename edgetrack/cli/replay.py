@@ -5,7 +5,7 @@ import json
 from itertools import chain
 from pathlib import Path
 
-from edgetrack.cli import job_arguments, playback
+from edgetrack.cli import job_arguments, multi_object, playback
 from edgetrack.cli.capture_rate import add_capture_rate_argument
 from edgetrack.cli.job_arguments import parse_positive_float, parse_seed_count
 from edgetrack.cli.output_arguments import add_overwrite_argument
@@ -19,6 +19,14 @@ from edgetrack.replay.tables import format_evaluation, write_csv
 from edgetrack.replay.tracker_spec import TRACKER_NAMES
 from edgetrack.replay.trajectory import RealtimeConfig
 from edgetrack.replay.variants import VARIANTS, make_variants
+
+REQUIRED_OPTIONS = {
+    "maps": "video",
+    "fps": "video",
+    "slowdown": "realtime",
+    "independent": "multi_object",
+    "max_lost": "multi_object",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,15 +60,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_capture_rate_argument(output_group)
     add_overwrite_argument(output_group)
 
+    multi_object.add_arguments(parser)
     playback.add_arguments(parser)
     job_arguments.add_baseline_arguments(parser)
     job_arguments.add_runner_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    for option, required in (("maps", "video"), ("fps", "video"), ("slowdown", "realtime")):
+    if args.multi_object:
+        return multi_object.run(args)
+    for option, required in REQUIRED_OPTIONS.items():
         if getattr(args, option) and not getattr(args, required):
-            raise ValueError(f"--{option} needs --{required}")
+            raise ValueError(f"--{option} needs --{required}".replace("_", "-"))
     if args.labels and args.box:
         raise ValueError("give --labels or --box, not both")
     if any(map(playback.is_recording, args.paths)):

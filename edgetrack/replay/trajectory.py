@@ -101,7 +101,7 @@ def run_tracker(
             start_time = clock()
             output = tracker.update(frame)
             seconds = clock() - start_time
-            pending = _to_result(output)
+            pending = convert_to_result(output)
             if realtime:
                 latency = seconds * realtime.latency_multiplier * realtime.fps
                 ready_time = max(ready_time, index) + latency
@@ -116,7 +116,7 @@ def run_tracker(
     return Trajectory(table[:, :4], confidence, uncertain == 1, durations, bounds, dropped_count)
 
 
-def _to_result(output: Any) -> Result:
+def convert_to_result(output: Any) -> Result:
     match output:
         case Result():
             return output

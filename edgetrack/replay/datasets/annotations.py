@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgetrack.replay.sequence import UNLABELED, Boxes
 
@@ -20,6 +21,7 @@ class Annotations:
     has_frame_numbers: bool = False  # if so, the video may continue after the last row
     origin: int | None = None  # the first pixel's coordinate, if the format defines it
     frame_size: tuple[int, int] | None = None  # that the boxes were drawn on, if it is stated
+    mot_rows: NDArray[np.float64] | None = None  # a MOTChallenge file, with its unscored rows
 
 
 class Label(NamedTuple):

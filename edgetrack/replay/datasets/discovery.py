@@ -6,10 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from edgetrack.core.box import Box
+from edgetrack.replay.datasets.annotations import Annotations
 from edgetrack.replay.datasets.image_names import ImageNames
 from edgetrack.replay.datasets.labels import read_annotations, read_values
 from edgetrack.replay.datasets.layouts import DirectoryListing, SequenceFiles, find_sequence_files
@@ -20,6 +22,8 @@ from edgetrack.replay.sequence import AnnotatedSequence, Boxes, is_labeled
 from edgetrack.sources.files import ImageSequenceReader, natural_sort_key, open_frame_reader
 from edgetrack.sources.frame_converter import has_same_aspect_ratio
 from edgetrack.sources.video_reader import VideoReader
+
+T = TypeVar("T")
 
 # LaSOT's and GOT-10k's files of one flag a frame, and whether a flag that is set means absence.
 ABSENCE_FILES = {
@@ -43,6 +47,25 @@ def find_sequences(
     `labels` or `box` replaces the labels of a single clip; `origin` overrides the layout's.
     """
 
+    def load_clip(files: SequenceFiles) -> list[AnnotatedSequence]:
+        if not box:
+            return _load_sequences(files, origin)
+        loader = FrameLoader(files.frames_path)
+        return [AnnotatedSequence.from_annotations(files.name, loader, np.array([box]))]
+
+    clips = load_clips(paths, load_clip, labels, on_failure, is_single_clip=bool(box))
+    return [sequence for sequences in clips for sequence in sequences]
+
+
+def load_clips(
+    paths: Iterable[str | Path],
+    load_clip: Callable[[SequenceFiles], T],
+    labels: Path | None = None,
+    on_failure: Callable[[JobError], None] | None = None,
+    is_single_clip: bool = False,
+) -> list[T]:
+    """Call `load_clip` for each clip at or under `paths`. See `find_sequences`."""
+
     def report_error(name: str, error: Exception) -> None:
         if on_failure is None:
             raise error
@@ -54,7 +77,7 @@ def find_sequences(
             found += find_sequence_files(Path(os.path.abspath(path)))  # noqa: PTH100 - links keep their names
         except (ValueError, OSError) as error:
             report_error(str(path), error)
-    if labels or box:
+    if labels or is_single_clip:
         found = list(
             {
                 item.frames_path: SequenceFiles(
@@ -65,20 +88,13 @@ def find_sequences(
         )
         if len(found) > 1:
             raise ValueError(f"--labels and --box take one clip, but there are {len(found)}")
-    sequences = []
+    clips = []
     for files in _disambiguate_names(list(dict.fromkeys(found))):
         try:
-            if box:
-                sequences.append(
-                    AnnotatedSequence.from_annotations(
-                        files.name, FrameLoader(files.frames_path), np.array([box])
-                    )
-                )
-            else:
-                sequences += _load_sequences(files, origin)
+            clips.append(load_clip(files))
         except (ValueError, OSError) as error:
             report_error(files.name, error)
-    return sequences
+    return clips
 
 
 def _disambiguate_names(found: list[SequenceFiles]) -> list[SequenceFiles]:
@@ -104,8 +120,8 @@ def _disambiguate_names(found: list[SequenceFiles]) -> list[SequenceFiles]:
     return renamed
 
 
-def _load_sequences(files: SequenceFiles, origin: int | None) -> list[AnnotatedSequence]:
-    """One sequence for each target in the label file."""
+def load_annotations(files: SequenceFiles, origin: int | None) -> tuple[FrameLoader, Annotations]:
+    """Return the frames, and the boxes in their pixels, counted from 0."""
     if files.error:
         raise ValueError(files.error)
     if files.labels is None:
@@ -132,20 +148,28 @@ def _load_sequences(files: SequenceFiles, origin: int | None) -> list[AnnotatedS
         loader, flags = FrameLoader(files.frames_path), {}
     else:
         loader = _create_frame_loader(files, row_count, annotations.has_frame_numbers)
+    targets = {target: boxes - (origin, origin, 0, 0) for target, boxes in targets.items()}
+    for boxes in targets.values():
+        boxes[is_labeled(boxes)] *= (*scale, *scale)
+        for path, means_absent in flags.items():
+            _mark_absent(boxes, path, means_absent)
+    return loader, replace(annotations, boxes_by_target=targets, origin=origin)
+
+
+def _load_sequences(files: SequenceFiles, origin: int | None) -> list[AnnotatedSequence]:
+    """One sequence for each target in the label file."""
+    loader, annotations = load_annotations(files, origin)
+    targets, origin = annotations.boxes_by_target, annotations.origin or 0
     # A target that is never visible is an error only if it is the only one.
     visible = {
         target: boxes for target, boxes in targets.items() if not np.isnan(boxes[:, 0]).all()
     }
     sequences = []
     for target in sorted(visible or targets, key=natural_sort_key):
-        boxes = targets[target] - (origin, origin, 0, 0)
-        boxes[is_labeled(boxes)] *= (*scale, *scale)
-        for path, means_absent in flags.items():
-            _mark_absent(boxes, path, means_absent)
         # The name becomes part of output paths.
         suffix = "." + re.sub(r"[^\w-]", "_", target) if len(targets) > 1 else ""
         sequences.append(
-            AnnotatedSequence.from_annotations(files.name + suffix, loader, boxes, origin)
+            AnnotatedSequence.from_annotations(files.name + suffix, loader, targets[target], origin)
         )
     if len({sequence.name for sequence in sequences}) < len(sequences):
         raise ValueError(f"{files.labels} has ids that differ only in punctuation")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from itertools import dropwhile
 from operator import not_
 from pathlib import Path
@@ -196,10 +197,10 @@ def _is_mot(rows: list[list[float]]) -> bool:
     )
 
 
-def _group_mot_rows(table: NDArray[np.float64], path: Path) -> Annotations:
-    frame_indices = range(int(table[:, 0].max()))
-    table = table[table[:, 6] != 0]  # the flag for rows that are not to be scored
+def _group_mot_rows(rows: NDArray[np.float64], path: Path) -> Annotations:
+    frame_indices = range(int(rows[:, 0].max()))
+    table = rows[rows[:, 6] != 0]  # the flag for rows that are not to be scored
     if table.shape[1] == 9 and table[:, 8].any():
         table[table[:, 8] == 0, 2:6] = np.nan  # fully occluded
     labels = (Label(int(row[0]) - 1, f"{row[1]:.0f}", tuple(row[2:6])) for row in table.tolist())
-    return group_labels(labels, frame_indices, path, origin=1)
+    return replace(group_labels(labels, frame_indices, path, origin=1), mot_rows=rows)

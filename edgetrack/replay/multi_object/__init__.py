@@ -1,0 +1,1 @@
+"""Tracks all the objects of a clip at once, and scores their identities."""
