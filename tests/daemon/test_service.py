@@ -108,7 +108,9 @@ def test_cli_commands(start_daemon, clip, edgetrack, tmp_path):
         "tile",
         *connection_args,
     )
-    message = daemon.wait_until(client, lambda message: len(message["targets"]) == 2)
+    message = daemon.wait_until(
+        client, lambda m: [t["state"] for t in m["targets"][1:]] == ["tracking"]
+    )
     assert compute_iou(message["targets"][1], get_box(message["frame"])) > 0.5
     assert "#2 tile" in edgetrack("status", *connection_args)[1]
     assert edgetrack("rename", "roof", "--id", 1, *connection_args)[1] == "renamed #1 roof\n"

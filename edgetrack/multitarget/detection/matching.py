@@ -17,7 +17,7 @@ DRIFT_RATE = 0.7  # the growth of an extrapolation's deviation, in box sizes per
 SIZE_DEVIATION = 0.25  # of the logarithm of the width or the height
 TRACKER_WEIGHT, EXTRAPOLATION_WEIGHT = 100.0, 50.0  # odds of a match at no distance
 REAPPEARANCE_ODDS = 0.1  # of a target without a box, anywhere
-NEUTRAL_SIMILARITY, SIMILARITY_WEIGHT = 0.7, 12.0
+NEUTRAL_SIMILARITY, SIMILARITY_WEIGHT = 0.78, 18.0
 MIN_APPEARANCE_LOGIT = -2.0
 LABEL_MISMATCH_LOGIT = -3.0
 

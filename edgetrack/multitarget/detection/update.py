@@ -17,10 +17,10 @@ from edgetrack.protocol.detections import Detection
 from edgetrack.sources.source import Frame
 
 CORRECTION_SECONDS = 0.25  # frequent detections are averaged over about this time
-MIN_CORRECTABLE_IOU = 0.5  # below it, the tracker itself is moved
+MIN_CORRECTABLE_IOU = 0.6  # below it, the tracker itself is moved
 DUPLICATE_IOU = 0.6
 MISS_COUNT, MISS_SECONDS = 3, 1.5  # both must pass
-TENTATIVE_MISS_COUNT, TENTATIVE_MISS_SECONDS = 1, 0.3  # for a target that was detected only once
+TENTATIVE_MISS_COUNT, TENTATIVE_MISS_SECONDS = 2, 0.3  # for a target that was detected only once
 
 
 def apply_detections(
