@@ -1,4 +1,4 @@
-"""`edgetrack diversity`: how differently ferns, or a tracker's views, err on annotated videos."""
+"""`edgetrack diversity`: error correlation between ferns, or between a tracker's views."""
 
 import argparse
 from itertools import chain
@@ -11,7 +11,13 @@ from edgetrack.replay.baseline import DIVERSITY, Baseline
 from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.diversity import report
 from edgetrack.replay.diversity.protocol import evaluate_ferns
-from edgetrack.replay.diversity.sweeps import BEYOND, PAPER, Experiment, Sweep, build_parameter_grid
+from edgetrack.replay.diversity.sweeps import (
+    BEYOND_PAPER_SWEEP,
+    PAPER_SWEEPS,
+    Experiment,
+    Sweep,
+    build_parameter_grid,
+)
 from edgetrack.replay.diversity.views import evaluate_views
 from edgetrack.replay.tracker_spec import TrackerSpec
 
@@ -26,10 +32,10 @@ def parse_float_list(text: str) -> list[float]:
     return [float(number) for number in text.split(",")]
 
 
-FIELDS = {
+SWEEP_OPTIONS = {
     "ferns": (parse_int_list, "ferns in the ensemble, m (default: 30)"),
     "depth": (parse_int_list, "tests in a fern, s (default: 14)"),
-    "threshold": (parse_float_list, "the posterior from which a fern votes yes (default: 0.5)"),
+    "threshold": (parse_float_list, "the posterior at which a fern votes positive (default: 0.5)"),
     "locality": (parse_float_list, "how close together a fern's tests lie, 0 to 1 (default: 0)"),
 }
 
@@ -44,10 +50,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="runs (default: 10, or 1 with --tracker)",
     )
     group = parser.add_argument_group("what to compare", "Lists are run in every combination.")
-    for name, (parse_values, summary) in FIELDS.items():
+    for name, (parse_values, summary) in SWEEP_OPTIONS.items():
         group.add_argument(f"--{name}", type=parse_values, metavar="N,...", help=summary)
     group.add_argument("--paper", action="store_true", help="the paper's Figure 3, Tables 1 and 2")
-    group.add_argument("--beyond", action="store_true", help="ways to do with half the ferns")
+    group.add_argument("--beyond", action="store_true", help="compare 30 ferns with variants of 15")
     group.add_argument(
         "--tracker", action="append", metavar="NAME", help="this tracker's views instead of ferns"
     )
@@ -60,9 +66,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    experiment = Experiment(_make_sweeps(args))
+    experiment = Experiment(_build_sweeps(args))
     baseline = args.baseline and Baseline(args.baseline, "rows", ROW_KEYS)
-    seeds = args.seeds or (1 if args.tracker else 10)
+    seed_count = args.seeds or (1 if args.tracker else 10)
     sequences = find_sequences(
         args.paths, labels=args.labels, origin=args.origin, on_failure=experiment.failures.append
     )
@@ -73,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
     experiment.run(
         evaluate_views if args.tracker else evaluate_ferns,
         sequences,
-        seeds,
+        seed_count,
         job_arguments.create_runner(args),
     )
     if args.json:
@@ -86,18 +92,22 @@ def run(args: argparse.Namespace) -> int:
         )
     if args.out and experiment.results:
         report.write_files(experiment, args.out)
-    rows = (result.row() for result in experiment.results)
+    rows = (result.build_row() for result in experiment.results)
     regressions = baseline.find_regressions(rows, DIVERSITY, args.tolerance) if baseline else []
     return job_arguments.report_errors([*experiment.failures, *regressions])
 
 
-def _make_sweeps(args: argparse.Namespace) -> list[Sweep]:
-    values = {name: getattr(args, name) for name in FIELDS if getattr(args, name)}
-    presets = (PAPER if args.paper else []) + ([BEYOND] if args.beyond else [])
+def _build_sweeps(args: argparse.Namespace) -> list[Sweep]:
+    values = {name: getattr(args, name) for name in SWEEP_OPTIONS if getattr(args, name)}
+    presets = (PAPER_SWEEPS if args.paper else []) + ([BEYOND_PAPER_SWEEP] if args.beyond else [])
     if not args.tracker:
         return presets + ([build_parameter_grid(values)] if values or not presets else [])
     if values or presets:
-        raise ValueError("--tracker compares a tracker's views, so it takes no option for ferns")
+        flags = [f"--{name}" for name in (*SWEEP_OPTIONS, "paper", "beyond") if getattr(args, name)]
+        raise ValueError(
+            f"--tracker {args.tracker[0]} compares a tracker's views, "
+            f"so it cannot be combined with {', '.join(flags)}"
+        )
     return [
         Sweep("views", "tracker", {text: TrackerSpec.parse_builtin(text) for text in args.tracker})
     ]

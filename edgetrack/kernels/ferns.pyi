@@ -21,6 +21,6 @@ def count_codes(codes: NDArray[np.uint16], weight: float, counts: NDArray[np.flo
 def compute_log_odds(
     counts: NDArray[np.float32], prior: float, out: NDArray[np.float32]
 ) -> None: ...
-def fern_lookup(
+def look_up_codes(
     codes: NDArray[np.uint16], tables: NDArray[np.int8], out: NDArray[np.int8]
 ) -> None: ...

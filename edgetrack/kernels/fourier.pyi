@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 from edgetrack.core.array_types import Float32Array
 
 def update_mean_spectrum(
-    sample: Float32Array, right: float, down: float, rate: float, mean: Float32Array
+    sample: Float32Array, dx: float, dy: float, rate: float, mean: Float32Array
 ) -> None: ...
 def compute_response(sample: Float32Array, taps: Float32Array, out: Float32Array) -> None: ...
 def solve_ridge_filter(

@@ -1,41 +1,45 @@
-"""Sequential minimal optimisation of a support vector machine's dual problem."""
+"""Sequential minimal optimization (SMO) of a support vector machine's dual problem."""
 
 from libc.math cimport INFINITY
 
-cdef float FLAT = 1e-9  # the curvature between two equal samples
+cdef float MIN_CURVATURE = 1e-9  # avoids a division by zero for two equal samples
 
 
-def solve_smo(const float[:, ::1] gram, const double[::1] low, const double[::1] high,
-                   double[::1] duals, double[::1] slopes, double tolerance, int most_steps):
-    """Move pairs of duals (y * alpha) within their bounds, keeping their sum, and give the bias.
+def solve_smo(const float[:, ::1] gram, const double[::1] lower_bounds,
+              const double[::1] upper_bounds, double[::1] duals, double[::1] gradients,
+              double tolerance, int max_step_count):
+    """Optimize `duals` (y * alpha) in place within their bounds at constant sum; return the bias.
 
-    `slopes` holds y - gram @ duals, and is kept so. Each step takes the pair that promises most.
+    `gradients` holds y - gram @ duals, and is updated with them. Each step changes the pair of
+    duals with the highest second-order gain.
     """
     cdef Py_ssize_t count = duals.shape[0], i, up = 0, down = 0
-    cdef double top, bottom, gap, gain, best, curvature, step
-    if not (gram.shape[0] == gram.shape[1] == low.shape[0] == high.shape[0] == slopes.shape[0]
-            == count):
-        raise ValueError("the arrays must cover the same samples")
+    cdef double max_gradient, min_gradient, gap, gain, best_gain, curvature, step
+    if gram.shape[0] != count or gram.shape[1] != count:
+        raise ValueError(f"gram must have shape {(count, count)}, not {(<object>gram).shape}")
+    if not lower_bounds.shape[0] == upper_bounds.shape[0] == gradients.shape[0] == count:
+        raise ValueError(f"lower_bounds, upper_bounds and gradients must have length {count}, not "
+                         f"{(lower_bounds.shape[0], upper_bounds.shape[0], gradients.shape[0])}")
     with nogil:
         while True:
-            top, bottom, best = -INFINITY, INFINITY, 0
+            max_gradient, min_gradient, best_gain = -INFINITY, INFINITY, 0
             for i in range(count):
-                if duals[i] < high[i] and slopes[i] > top:
-                    up, top = i, slopes[i]
+                if duals[i] < upper_bounds[i] and gradients[i] > max_gradient:
+                    up, max_gradient = i, gradients[i]
             for i in range(count):
-                if duals[i] > low[i]:
-                    bottom, gap = min(bottom, slopes[i]), top - slopes[i]
+                if duals[i] > lower_bounds[i]:
+                    min_gradient, gap = min(min_gradient, gradients[i]), max_gradient - gradients[i]
                     if gap > 0:
-                        curvature = max(gram[up, up] + gram[i, i] - 2 * gram[up, i], FLAT)
+                        curvature = max(gram[up, up] + gram[i, i] - 2 * gram[up, i], MIN_CURVATURE)
                         gain = gap * gap / curvature
-                        if gain > best:
-                            down, best, step = i, gain, gap / curvature
-            if not top - bottom > tolerance or best == 0 or most_steps <= 0:
+                        if gain > best_gain:
+                            down, best_gain, step = i, gain, gap / curvature
+            if not max_gradient - min_gradient > tolerance or best_gain == 0 or max_step_count <= 0:
                 break
-            most_steps -= 1
-            step = min(step, high[up] - duals[up], duals[down] - low[down])
-            duals[up] = min(duals[up] + step, high[up])
-            duals[down] = max(duals[down] - step, low[down])
+            max_step_count -= 1
+            step = min(step, upper_bounds[up] - duals[up], duals[down] - lower_bounds[down])
+            duals[up] = min(duals[up] + step, upper_bounds[up])
+            duals[down] = max(duals[down] - step, lower_bounds[down])
             for i in range(count):
-                slopes[i] -= step * (gram[up, i] - gram[down, i])
-    return (top + bottom) / 2
+                gradients[i] -= step * (gram[up, i] - gram[down, i])
+    return (max_gradient + min_gradient) / 2

@@ -21,15 +21,15 @@ def compute_expected_cells(yuv):
         projections = np.clip([dx[best], dy[best]], -180, 180) @ axes
         votes = np.maximum(abs(projections) - np.cos(np.radians(27)) * abs(projections).max(), 0)
         votes = np.r_[votes, (votes * np.sign(projections)).reshape(4, 2).sum(1)]
-        down, across = (
+        y_weights, x_weights = (
             np.maximum(1 - abs(np.arange(size // 4) - (position - 1.5) / 4), 0)
             for size, position in ((height, y), (width, x))
         )
-        cells += votes[:, None, None] * np.outer(down, across)
+        cells += votes[:, None, None] * np.outer(y_weights, x_weights)
     return cells
 
 
-def assert_cells_match_the_definition(yuv):
+def assert_histograms_match_definition(yuv):
     cells = np.empty((12, yuv.shape[1] // 4, yuv.shape[2] // 4), np.float32)
     compute_orientation_histograms(yuv, cells)
     np.testing.assert_allclose(cells, compute_expected_cells(yuv), rtol=0.01, atol=0.9)
@@ -37,19 +37,19 @@ def assert_cells_match_the_definition(yuv):
 
 @pytest.mark.parametrize("level_count", [16, 256])
 @pytest.mark.parametrize("shape", [(4, 4), (12, 20), (24, 8), (8, 256)])
-def test_orientation_cells_match_the_definition(shape, level_count):
+def test_orientation_histograms_of_noise_match_definition(shape, level_count):
     rng = np.random.default_rng(shape)
-    assert_cells_match_the_definition(rng.integers(level_count, size=(3, *shape), dtype=np.uint8))
+    assert_histograms_match_definition(rng.integers(level_count, size=(3, *shape), dtype=np.uint8))
 
 
 @pytest.mark.parametrize("degrees", range(0, 180, 11))
-def test_strongest_gradients_do_not_overflow(degrees):
+def test_orientation_histograms_of_max_gradients_do_not_overflow(degrees):
     y, x = np.indices((3, 16, 16))[1:]
     phase = x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees))
-    assert_cells_match_the_definition(np.uint8(127.5 + 127.5 * np.sin(1.5 * phase)))
+    assert_histograms_match_definition(np.uint8(127.5 + 127.5 * np.sin(1.5 * phase)))
 
 
-def test_cell_features_match_the_definition():
+def test_compute_hog_features_matches_definition():
     rng = np.random.default_rng(0)
     cells = 30 * rng.random((12, 6, 9), np.float32) ** 4
     yuv, window = rng.integers(256, size=(3, 6, 9), dtype=np.uint8), rng.random((6, 9), np.float32)
@@ -59,8 +59,8 @@ def test_cell_features_match_the_definition():
 
     undirected, directed = np.split(np.moveaxis(cells, 0, 2), [8], 2)
     energy = (undirected**2).sum(-1)
-    around = 4 * cv2.GaussianBlur(energy, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
-    gain = (around + 100)[..., None] ** -0.5
+    neighborhood_energy = 4 * cv2.GaussianBlur(energy, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
+    gain = (neighborhood_energy + 100)[..., None] ** -0.5
     y, u, v = yuv - yuv.mean((1, 2), keepdims=True)
     expected = np.dstack(
         [
@@ -72,3 +72,11 @@ def test_cell_features_match_the_definition():
         ]
     )
     np.testing.assert_allclose(features, expected * window[..., None], atol=1e-4)
+
+
+@pytest.mark.parametrize(("index", "name"), [(0, "cells"), (1, "yuv"), (2, "window"), (3, "out")])
+def test_compute_hog_features_rejects_wrong_shape(index, name):
+    shapes = [(12, 6, 9), (3, 6, 9), (6, 9), (6, 9, 16)]
+    shapes[index] = (*shapes[index][:-1], 5)
+    with pytest.raises(ValueError, match=rf"^{name} must have shape .* not \(.*, 5\)"):
+        compute_hog_features(*map(np.zeros, shapes, ["f4", "u1", "f4", "f4"]))

@@ -25,7 +25,7 @@ def test_resample_matches_opencv_warp(seed):
 
 
 @pytest.mark.parametrize("columns", [1, 13, 256])
-def test_resample_ignores_the_memory_layout(columns):
+def test_resample_of_fortran_order_matches_c_order(columns):
     frame = np.random.default_rng(0).integers(256, size=(40, 300, 3), dtype=np.uint8)
     expected, planes = np.empty((2, 3, 9, columns), np.uint8)
     resample(frame, (-5, 3, 320, 30), expected)
@@ -33,7 +33,7 @@ def test_resample_ignores_the_memory_layout(columns):
     assert np.array_equal(planes, expected)
 
 
-def test_shrinking_keeps_a_ramp_in_place():
+def test_resample_when_downscaling_does_not_shift_ramp():
     frame = np.broadcast_to(np.arange(240, dtype=np.uint8)[None, :, None], (50, 240, 3))
     planes = np.empty((3, 2, 20), np.uint8)
     resample(frame, (0, 0, 240, 50), planes)
@@ -41,12 +41,12 @@ def test_shrinking_keeps_a_ramp_in_place():
 
 
 @pytest.mark.parametrize("region", [(0, 0, 0, 1), (np.nan, 0, 1, 1), (0, 0, np.inf, 1)])
-def test_impossible_region_is_refused(region):
+def test_resample_rejects_empty_or_nonfinite_region(region):
     with pytest.raises(ValueError, match="region"):
         resample(np.zeros((4, 4, 3), np.uint8), region, np.empty((3, 2, 2), np.uint8))
 
 
-def test_halve_rounds_the_mean_of_four():
+def test_downsample_2x_matches_rounded_block_means():
     planes = np.random.default_rng(0).integers(256, size=(3, 10, 74), dtype=np.uint8)
     out = np.empty((3, 5, 37), np.uint8)
     downsample_2x(planes, out)
@@ -54,12 +54,16 @@ def test_halve_rounds_the_mean_of_four():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (7, 12), (128, 128)])
-def test_cells_are_the_means_of_a_resampled_patch(shape):
+def test_sample_cells_matches_block_means_of_resample(shape):
     frame = np.random.default_rng(0).integers(256, size=(50, 70, 3), dtype=np.uint8)
-    fine, cells = np.empty((3, 2 * shape[0], 2 * shape[1]), "u1"), np.empty((3, *shape), "u1")
-    resample(frame, (3, -2, 60, 45), fine)
+    pixels, cells = np.empty((3, 2 * shape[0], 2 * shape[1]), "u1"), np.empty((3, *shape), "u1")
+    resample(frame, (3, -2, 60, 45), pixels)
     sample_cells(frame, (3, -2, 60, 45), cells)
-    means = fine.reshape(3, shape[0], 2, shape[1], 2).mean((2, 4))
+    means = pixels.reshape(3, shape[0], 2, shape[1], 2).mean((2, 4))
     np.testing.assert_allclose(cells, means, atol=0.5)
-    with pytest.raises(ValueError, match="128 cells"):
+
+
+def test_sample_cells_rejects_oversized_output():
+    frame = np.zeros((50, 70, 3), np.uint8)
+    with pytest.raises(ValueError, match=r"at most 128 rows and columns, not \(3, 129, 1\)"):
         sample_cells(frame, (3, -2, 60, 45), np.empty((3, 129, 1), np.uint8))

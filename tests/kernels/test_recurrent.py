@@ -15,7 +15,7 @@ def sigmoid(x):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_step_matches_the_equations(seed):
+def test_step_gru_matches_equations(seed):
     rng = np.random.default_rng(seed)
     matrices = [rng.standard_normal(shape, np.float32) for shape in SHAPES]
     embedding, gates, recurrent, output = matrices
@@ -30,8 +30,15 @@ def test_step_matches_the_equations(seed):
     np.testing.assert_allclose(probabilities, sigmoid(apply_linear(expected, output)), atol=1e-4)
 
 
-@pytest.mark.parametrize(("feature_count", "state_size"), [(6, 4), (7, 3), (500, 4)])
-def test_wrong_sizes_are_rejected(feature_count, state_size):
+@pytest.mark.parametrize(
+    ("feature_count", "state_size", "message"),
+    [
+        (6, 4, r"embedding must have 7 rows .* \(8, 5\)"),
+        (7, 3, "9 columns for a state of 3, not 12"),
+        (500, 4, "features .* not 500"),
+    ],
+)
+def test_step_gru_rejects_wrong_sizes(feature_count, state_size, message):
     matrices = [np.zeros(shape, np.float32) for shape in SHAPES]
-    with pytest.raises(ValueError, match=r"rows|cannot take"):
+    with pytest.raises(ValueError, match=message):
         step_gru([0] * feature_count, [0] * state_size, *matrices)

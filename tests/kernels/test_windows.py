@@ -19,7 +19,7 @@ def allocate_outputs(size=128):
 
 
 @pytest.mark.parametrize("region", [(10, 5, 60, 70), (-40, -20, 300, 150)])
-def test_window_matches_its_steps(region):
+def test_extract_window_matches_separate_kernels(region):
     pixels, bins, planes, spectrum = outputs = allocate_outputs()
     contrast = extract_window(FRAME, region, *outputs)
 
@@ -39,8 +39,9 @@ def test_window_matches_its_steps(region):
 
 
 @pytest.mark.parametrize(
-    ("region", "size", "message"), [((0, 0, np.nan, 9), 128, "region"), ((0, 0, 9, 9), 64, "side")]
+    ("region", "size", "message"),
+    [((0, 0, np.nan, 9), 128, "region"), ((0, 0, 9, 9), 64, r"pixels .* not \(3, 64, 64\)")],
 )
-def test_bad_input_is_rejected(region, size, message):
+def test_extract_window_rejects_invalid_region_or_shape(region, size, message):
     with pytest.raises(ValueError, match=message):
         extract_window(FRAME, region, *allocate_outputs(size))

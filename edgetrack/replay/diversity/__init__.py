@@ -1,1 +1,1 @@
-"""How differently the members of an ensemble err: the study of Nebehay et al."""
+"""The correlation between the errors of an ensemble's members: the study of Nebehay et al."""

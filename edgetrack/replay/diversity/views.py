@@ -15,7 +15,7 @@ from edgetrack.replay.diversity.statistics import (
     average_defined_metrics,
     compute_ensemble_metrics,
     compute_pairwise_q,
-    count_double_faults,
+    count_joint_errors,
 )
 from edgetrack.replay.sequence import AnnotatedSequence
 from edgetrack.replay.tracker_spec import TrackerSpec
@@ -25,28 +25,27 @@ from edgetrack.tracking.tracker import Tracker
 
 
 def evaluate_views(
-    sequence: AnnotatedSequence, settings: list[TrackerSpec], seed: int
+    sequence: AnnotatedSequence, configs: list[TrackerSpec], seed: int
 ) -> list[Metrics]:
-    return [
-        _evaluate_tracker(
-            Tracker(tracker_spec.name, **{"seed": seed, **tracker_spec.settings}), sequence
-        )
-        for tracker_spec in settings
-    ]
+    trackers = (Tracker(spec.name, **{"seed": seed, **spec.settings}) for spec in configs)
+    return [_evaluate_tracker(tracker, sequence) for tracker in trackers]
 
 
 def _evaluate_tracker(tracker: Tracker, sequence: AnnotatedSequence) -> Metrics:
-    frames: list[Metrics] = []
+    frame_metrics: list[Metrics] = []
 
-    def on_frame(index: int, frame: Image, result: Result) -> None:
+    def record_metrics(index: int, frame: Image, result: Result) -> None:
         maps, true_box = tracker.maps(), sequence.get_ground_truth(index)
         if true_box and len(maps) > 2:
-            frames.append(compare_views(maps, true_box))
+            frame_metrics.append(compare_views(maps, true_box))
 
-    run_tracker(tracker, sequence, on_frame=on_frame)
-    if not frames:
-        raise ValueError(f"tracker {tracker.name!r} drew no maps of two or more views")
-    return average_defined_metrics(frames)
+    run_tracker(tracker, sequence, on_frame=record_metrics)
+    if not frame_metrics:
+        raise ValueError(
+            f"tracker {tracker.name!r} gave maps of 2 or more views "
+            f"in none of {len(sequence)} frames"
+        )
+    return average_defined_metrics(frame_metrics)
 
 
 def compare_views(maps: dict[str, ConfidenceMap], true_box: Box) -> Metrics:
@@ -61,10 +60,9 @@ def compare_views(maps: dict[str, ConfidenceMap], true_box: Box) -> Metrics:
     views = [name for name in maps if name != "fused"]
     votes = np.zeros((len(maps), len(ground_truth)), np.bool_)
     for row, name in zip(votes, [*views, "fused"], strict=True):
-        row[np.argsort(-_sample_scores(maps[name], x, y), kind="stable")[: ground_truth.sum()]] = (
-            True
-        )
-    q = compute_pairwise_q(count_double_faults(pack_bits(votes != ground_truth)), len(ground_truth))
+        ranking = np.argsort(-_sample_scores(maps[name], x, y), kind="stable")
+        row[ranking[: ground_truth.sum()]] = True
+    q = compute_pairwise_q(count_joint_errors(pack_bits(votes != ground_truth)), len(ground_truth))
     return {
         **compute_ensemble_metrics(votes[:-1], votes[-1], ground_truth),
         **{f"q {a}/{b}": q[i, j] for (i, a), (j, b) in combinations(enumerate(views), 2)},

@@ -13,28 +13,28 @@ from edgetrack.models.ferns import Codes
 
 SCALES = 1.2 ** np.arange(-10, 11)
 MIN_WINDOW_SIZE = 24  # pixels, unless the target itself is smaller
-STRIDES = 10  # to a window's side
-PHASES = 3  # sampled pixels to a stride
+STRIDE_COUNT = 10  # strides per window width or height
+PHASE_COUNT = 3  # sampled pixels per stride
 MAX_WINDOW_COUNT = 4_000_000
 
-Tests = list[NDArray[np.int32]]  # a fern kernel's offsets, for each scale
+PixelTests = list[NDArray[np.int32]]  # a fern kernel's offsets, for each scale
 
 
 class Scale(NamedTuple):
-    """The windows of one size, in rows and columns a stride apart."""
+    """The windows of one size, in rows and columns one stride apart."""
 
     w: float
     h: float
-    rows: int
-    columns: int
+    row_count: int
+    column_count: int
 
     @property
-    def plane(self) -> tuple[int, int]:
+    def plane_shape(self) -> tuple[int, int]:
         """The strides that these windows cover, as (rows, columns)."""
-        return self.rows + STRIDES - 1, self.columns + STRIDES - 1
+        return self.row_count + STRIDE_COUNT - 1, self.column_count + STRIDE_COUNT - 1
 
-    def boxes(self) -> Float32Array:
-        y, x = np.indices((self.rows, self.columns)).reshape(2, -1) / STRIDES
+    def compute_boxes(self) -> Float32Array:
+        y, x = np.indices((self.row_count, self.column_count)).reshape(2, -1) / STRIDE_COUNT
         return np.array(np.broadcast_arrays(x * self.w, y * self.h, self.w, self.h), np.float32)
 
     def compute_pixel_indices(self, width: int) -> NDArray[np.intp]:
@@ -42,16 +42,16 @@ class Scale(NamedTuple):
 
         Split by phase, the same pixel of neighboring windows lies in neighboring bytes.
         """
-        phases = (np.arange(PHASES)[:, None] + 0.5) / PHASES
+        phases = (np.arange(PHASE_COUNT)[:, None] + 0.5) / PHASE_COUNT
         y, x = (
-            ((phases + np.arange(strides)) * size / STRIDES).astype(np.intp)
-            for strides, size in zip(self.plane, (self.h, self.w), strict=True)
+            ((phases + np.arange(stride_count)) * size / STRIDE_COUNT).astype(np.intp)
+            for stride_count, size in zip(self.plane_shape, (self.h, self.w), strict=True)
         )
         return (y[:, None, :, None] * width + x[None, :, None, :]).ravel()
 
 
 class WindowGrid:
-    """Windows in the shape of a target, numbered by scale, then row, then column."""
+    """Windows in the shape of a target, indexed by scale, then row, then column."""
 
     def __init__(self, width: int, height: int, target: Box) -> None:
         self.shape = height, width
@@ -61,47 +61,50 @@ class WindowGrid:
             for w, h in np.outer(SCALES, (target.w, target.h)).tolist()
             if min(w, h) >= min_size and w <= width and h <= height
         ]
-        self.size = sum(scale.rows * scale.columns for scale in self.scales)
-        if not 0 < self.size <= MAX_WINDOW_COUNT:
+        self.window_count = sum(scale.row_count * scale.column_count for scale in self.scales)
+        if not 0 < self.window_count <= MAX_WINDOW_COUNT:
             raise ValueError(
                 f"a {target.w:g}x{target.h:g} target in a {width}x{height} frame gives "
-                f"{self.size:,} windows; the scan takes 1 to {MAX_WINDOW_COUNT:,}"
+                f"{self.window_count:,} windows; the count must be from 1 to {MAX_WINDOW_COUNT:,}"
             )
-        self.boxes = np.hstack([scale.boxes() for scale in self.scales])  # rows x, y, w, h
-        self._sampled = [scale.compute_pixel_indices(width) for scale in self.scales]
+        # The four rows are x, y, w and h.
+        self.boxes = np.hstack([scale.compute_boxes() for scale in self.scales])
+        self._pixel_indices = [scale.compute_pixel_indices(width) for scale in self.scales]
 
     def compute_iou(self, box: Box) -> Float32Array:
         return compute_iou(self.boxes.T, np.array(box, np.float32))
 
-    def pyramid(self, smooth: Image) -> list[Image]:
-        """A smoothed gray image, as `codes` reads it."""
-        if smooth.shape != self.shape:
-            raise ValueError(f"the frames change in shape, from {self.shape} to {smooth.shape}")
-        return [smooth.take(indices, mode="clip") for indices in self._sampled]
+    def build_pyramid(self, smoothed: Image) -> list[Image]:
+        """A smoothed gray image, resampled for each scale as `compute_codes` needs it."""
+        if smoothed.shape != self.shape:
+            raise ValueError(f"frame shape must stay {self.shape}, not change to {smoothed.shape}")
+        return [smoothed.take(indices, mode="clip") for indices in self._pixel_indices]
 
-    def tests(self, pairs: Float32Array) -> Tests:
-        """The same pixel pairs, placed in the windows of each scale."""
-        strides, phases = np.divmod((pairs * (STRIDES * PHASES)).astype(np.int32), PHASES)
-        plane = phases[..., 1] * PHASES + phases[..., 0]
+    def generate_pixel_tests(self, pairs: Float32Array) -> PixelTests:
+        """Convert pixel pairs in window coordinates to offsets in each level of the pyramid."""
+        strides, phases = np.divmod(
+            (pairs * (STRIDE_COUNT * PHASE_COUNT)).astype(np.int32), PHASE_COUNT
+        )
+        plane = phases[..., 1] * PHASE_COUNT + phases[..., 0]
         return [
-            (plane * rows + strides[..., 1]) * columns + strides[..., 0]
-            for rows, columns in (scale.plane for scale in self.scales)
+            (plane * row_count + strides[..., 1]) * column_count + strides[..., 0]
+            for row_count, column_count in (scale.plane_shape for scale in self.scales)
         ]
 
-    def codes(self, pyramid: list[Image], tests: Tests) -> Codes:
-        ferns = len(tests[0])
-        codes = np.empty((ferns, self.size), np.uint16)
+    def compute_codes(self, pyramid: list[Image], tests: PixelTests) -> Codes:
+        fern_count = len(tests[0])
+        codes = np.empty((fern_count, self.window_count), np.uint16)
         start = 0
         for scale, pixels, offsets in zip(self.scales, pyramid, tests, strict=True):
-            # One run over all rows is quicker than skipping the windows that wrap around an edge.
-            run = np.empty((ferns, scale.rows, scale.plane[1]), np.uint16)
-            compute_fern_codes(pixels, offsets, run.reshape(ferns, -1)[:, : 1 - STRIDES])
-            valid_codes = run[:, :, : scale.columns]
-            stop = start + scale.rows * scale.columns
+            # One run over all rows is faster than skipping the windows that wrap around an edge.
+            run = np.empty((fern_count, scale.row_count, scale.plane_shape[1]), np.uint16)
+            compute_fern_codes(pixels, offsets, run.reshape(fern_count, -1)[:, : 1 - STRIDE_COUNT])
+            valid_codes = run[:, :, : scale.column_count]
+            stop = start + scale.row_count * scale.column_count
             codes[:, start:stop].reshape(valid_codes.shape)[...] = valid_codes
             start = stop
         return codes
 
 
 def _count_windows(length: int, size: float) -> int:
-    return int((length - size) * STRIDES / size) + 1
+    return int((length - size) * STRIDE_COUNT / size) + 1

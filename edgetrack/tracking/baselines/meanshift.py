@@ -12,14 +12,14 @@ from edgetrack.kernels.patches import resample
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines.colors import compute_rgb_bins
 
-PATCH_SIZE, BITS = 40, 4
-MAX_ITERATIONS = 20
-MIN_SHIFT = 0.005  # of the box's sides
+PATCH_SIZE = 40
+CHANNEL_BITS = 4
+MAX_ITERATION_COUNT = 20
+MIN_SHIFT = 0.005  # as a fraction of the box's size
 MIN_SIMILARITY = 0.6  # the Bhattacharyya coefficient below which the state is uncertain
 
-POSITIONS = (
-    np.indices((PATCH_SIZE, PATCH_SIZE))[::-1].reshape(2, -1) + 0.5
-) / PATCH_SIZE - 0.5  # x and y, by pixel
+# Each pixel's x and y, from -0.5 to 0.5.
+POSITIONS = (np.indices((PATCH_SIZE, PATCH_SIZE))[::-1].reshape(2, -1) + 0.5) / PATCH_SIZE - 0.5
 KERNEL = np.maximum(1 - 4 * np.square(POSITIONS).sum(axis=0), 0)  # Epanechnikov's
 KERNEL /= KERNEL.sum()
 
@@ -30,12 +30,14 @@ class MeanShift(TrackingAlgorithm):
 
     def initialize(self, frame: Image, box: Box) -> None:
         self.box = box
-        _, self._model = self._compute_histogram(frame)
+        _, self._target_histogram = self._compute_histogram(frame)
 
     def predict_box(self, frame: Image) -> Result:
-        for _ in range(MAX_ITERATIONS):
+        for _ in range(MAX_ITERATION_COUNT):
             bins, histogram = self._compute_histogram(frame)
-            weights = np.sqrt(self._model[bins] / (histogram[bins] + 1e-12)) * (KERNEL > 0)
+            weights = np.sqrt(self._target_histogram[bins] / (histogram[bins] + 1e-12)) * (
+                KERNEL > 0
+            )
             dx, dy = (POSITIONS @ weights / (weights.sum() + 1e-12)).tolist()
             self.box = translate_within_frame(self.box, dx, dy, frame)
             if math.hypot(dx, dy) < MIN_SHIFT:
@@ -54,8 +56,8 @@ class MeanShift(TrackingAlgorithm):
     def _compute_histogram(self, frame: Image) -> tuple[NDArray[np.intp], NDArray[np.number]]:
         """The bin of each pixel in the box, and their histogram."""
         resample(frame, self.box, self._patch)
-        bins = compute_rgb_bins(self._patch, BITS).ravel().astype(np.intp)
-        return bins, np.bincount(bins, KERNEL, 1 << 3 * BITS)
+        bins = compute_rgb_bins(self._patch, CHANNEL_BITS).ravel().astype(np.intp)
+        return bins, np.bincount(bins, KERNEL, 1 << 3 * CHANNEL_BITS)
 
 
 def translate_within_frame(box: Box, dx: float, dy: float, frame: Image) -> Box:

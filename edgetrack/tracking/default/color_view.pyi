@@ -1,4 +1,8 @@
-from edgetrack.core.array_types import Float32Array, Image
+from edgetrack.core.array_types import Bins, Float32Array, Image
+from edgetrack.tracking.default.window import SearchWindow
+
+def compute_contrast(bins: Bins, center: float, size: tuple[float, float]) -> Float32Array: ...
 
 class ColorView:
+    def __init__(self, window: SearchWindow) -> None: ...
     def add_contrast(self, planes: Image, weight: float, scores: Float32Array) -> None: ...

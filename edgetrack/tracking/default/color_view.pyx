@@ -1,4 +1,4 @@
-"""Histograms of the target and its surroundings: how much each color belongs to the target."""
+"""Histograms of the target and its surroundings: the target likelihood of each color."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from edgetrack.kernels.reductions cimport compute_ratios
 from .window cimport CELLS, COLOR_MAP, Pair, SearchWindow
 
 cdef float INITIAL_WEIGHT = 0.3  # of the first frame's histograms, in the network's input
-cdef float SURROUND_PENALTY = 0.6  # how much a box loses by the colors around it
+cdef float SURROUND_PENALTY = 0.6  # weight of the surroundings' likelihood, in a box's score
 
 
 cdef write_contrast(const float[:, ::1] histograms, float[::1] out):
@@ -47,7 +47,7 @@ cdef class ColorView:
         self.add_boxes(self.cells, 1 + SURROUND_PENALTY, SURROUND_PENALTY, scores)
 
     def add_contrast(self, const uint8_t[:, :, ::1] planes, float weight, float[:, ::1] scores):
-        """Add how much more the box at each cell has the target's colors than its surroundings."""
+        """At each cell, add `weight` times the box's mean likelihood minus its surroundings'."""
         cdef Py_ssize_t x, y, rows = planes.shape[1], columns = planes.shape[2]
         cdef uint16_t[:, ::1] bins = np.empty((rows, columns), np.uint16)
         cdef float[:, ::1] cells = np.empty((rows, columns), np.float32)
@@ -80,6 +80,7 @@ cdef class ColorView:
         blend_box_histograms(
             window.buffers.bins, x, y, window.box_size[0], window.box_size[1], rate, histograms)
 
-    cdef add_boxes(self, const float[:, ::1] cells, float inside, float around, float[:, ::1] scores):
+    cdef add_boxes(self, const float[:, ::1] cells, float inside, float around,
+                   float[:, ::1] scores):
         add_box_means(cells, self.box[0], self.box[1], inside, scores)
         add_box_means(cells, self.surround[0], self.surround[1], -around, scores)

@@ -13,7 +13,7 @@ from edgetrack.models.siamese import Size
 from edgetrack.tracking.default.color_view import ColorView
 from edgetrack.tracking.default.fern_view import UNSCORED, FernView
 
-MAX_TILE_SIZE, TRAINING_TILE_SIZE = 128, 56  # cells a side
+MAX_TILE_SIZE, TRAINING_TILE_SIZE = 128, 56  # width and height, in cells
 TILE_OVERHEAD = 2500  # a tile's fixed cost, in cells
 COLOR_WEIGHT = 3.5
 MIN_SCORE = -3.0
@@ -37,7 +37,7 @@ class Tile(NamedTuple):
         )
 
     def extract_planes(self, frame: Image) -> Image:
-        """Y, U and V, a pixel for each cell."""
+        """Y, U and V, with one pixel per cell."""
         planes = np.empty((3, self.rows, self.columns), np.uint8)
         sample_cells(frame, self.region, planes)
         return planes
@@ -58,7 +58,7 @@ class Detector:
         )
 
     def cover_frame(self, width: int, height: int, box: Box) -> Iterator[Tile]:
-        """Enough to find a box of this size anywhere in the frame."""
+        """Tiles that together scan the whole frame for objects of the size of `box`."""
         dx, dy = box.w / self._cells[0], box.h / self._cells[1]
         lefts, columns = _split_axis(width / dx, self._ferns.radius[0])
         tops, rows = _split_axis(height / dy, self._ferns.radius[1])
@@ -67,7 +67,7 @@ class Detector:
                 yield Tile(Box(left * dx, top * dy, columns * dx, rows * dy), columns, rows)
 
     def scan(self, frame: Image, tile: Tile, excluded: Iterable[Box]) -> Iterator[Proposal]:
-        """The tile's best few boxes, other than the excluded ones."""
+        """The tile's highest-scoring boxes, other than those in `excluded`."""
         planes, region = tile.extract_planes(frame), tile.region
         scores = self._ferns.compute_logits(planes)
         self._color.add_contrast(planes, COLOR_WEIGHT, scores)
@@ -85,7 +85,7 @@ class Detector:
             scores[self._ferns.get_neighborhood(column, row)] = UNSCORED
 
     def mine_hard_negatives(self, frame: Image, target: Box, rng: np.random.Generator) -> None:
-        """Train the ferns on what fools them in a random part of the frame."""
+        """Train the ferns on the highest-scoring background windows of a random tile."""
         scale = 1.3 ** rng.uniform(-1, 1)
         tile = self.create_tile(target.scale_about_center(scale, scale), TRAINING_TILE_SIZE)
         x, y = (
@@ -97,9 +97,9 @@ class Detector:
 
 
 def _split_axis(length: float, radius: int) -> tuple[list[float], int]:
-    """The starts and common length of overlapping runs of cells that cover a side of the frame.
+    """The starts and common length of overlapping runs of cells that cover one axis of the frame.
 
-    They stick out at both ends, so that a target a quarter out of the frame is still scanned.
+    They extend past both edges, so that a target a quarter outside the frame is still scanned.
     """
     total = length + radius
     count = max(math.ceil((total - 2 * radius) / (MAX_TILE_SIZE - 2 * radius)), 1)

@@ -4,7 +4,7 @@ from .window cimport Pair, SearchWindow
 
 
 cdef class FernView:
-    cdef readonly (int, int) radius  # cells that the tests reach from the center
+    cdef readonly (int, int) radius  # of the tests around the center, in cells
     cdef Pair cells
     cdef object rng, ensemble
     cdef int8_t[:, ::1] tables

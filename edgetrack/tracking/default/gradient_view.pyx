@@ -10,25 +10,25 @@ from edgetrack.kernels.peaks cimport find_map_peak
 from .window cimport CELLS, GRADIENT_MAP, SearchWindow
 
 cdef float RIDGE = 20
-FROM_CENTER = np.arange(CELLS) - CELLS // 2
-GAUSSIAN = np.exp(-0.5 * (FROM_CENTER / 0.65) ** 2)
+CENTER_OFFSETS = np.arange(CELLS) - CELLS // 2
+GAUSSIAN = np.exp(-0.5 * (CENTER_OFFSETS / 0.65) ** 2)
 cdef const float complex[:, ::1] LABEL = np.fft.rfft2(
     np.outer(GAUSSIAN, GAUSSIAN)).astype(np.complex64, order="C")
 
 
 cdef class GradientView:
-    """Its taps are cut to the target's size, so it cannot learn to follow the background."""
+    """The filter is masked to the target's size, so that it cannot fit the background."""
 
     def __init__(self, SearchWindow window not None):
-        distance = np.abs(np.fft.ifftshift(FROM_CENTER))
-        columns, rows = [np.clip(side / 2 + 0.5 - distance, 0, 1) for side in <object>window.cells]
+        distance = np.abs(np.fft.ifftshift(CENTER_OFFSETS))
+        columns, rows = [np.clip(size / 2 + 0.5 - distance, 0, 1) for size in <object>window.cells]
         self.mask = np.outer(rows, columns).astype(np.float32)
         self.mean, self.taps = np.zeros((2, *SPECTRUM_SHAPE), np.float32)
         self.mean_response = np.empty((CELLS, CELLS), np.float32)
         self.update(window, 1)
 
     cdef score(self, SearchWindow window):
-        """A score is 1 where the window is just like the mean of those learnt."""
+        """A score is 1 where the window equals the running mean of the training windows."""
         cdef float[:, ::1] response = window.buffers.maps[GRADIENT_MAP]
         cdef float gain = 1 / max(self.mean_response[CELLS // 2, CELLS // 2], 0.02)
         cdef double x, y

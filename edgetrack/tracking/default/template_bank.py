@@ -1,4 +1,4 @@
-"""A few images of the target, from which a saved one is learnt again."""
+"""Images of the target, from which the model is retrained when a saved target is loaded."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ NEWEST_COUNT = 2
 
 
 class TemplateBank:
-    """The first template, an even spread of later ones, and the newest."""
+    """The first template, evenly spaced later ones, and the newest."""
 
     def __init__(self, templates: Iterable[Template] = ()) -> None:
         self.templates = list(templates)

@@ -10,9 +10,9 @@ from edgetrack.replay.diversity.views import compare_views
 from edgetrack.tracking.algorithm import ConfidenceMap
 
 
-def compute_reference_q(right):
+def compute_reference_q(is_correct):
     values = []
-    for first, second in combinations(right, 2):
+    for first, second in combinations(is_correct, 2):
         a, b = np.sum(first & second), np.sum(first & ~second)
         c, d = np.sum(~first & second), np.sum(~first & ~second)
         if a * d + b * c:
@@ -20,30 +20,32 @@ def compute_reference_q(right):
     return np.mean(values)
 
 
-@pytest.mark.parametrize("samples", [63, 64, 1001])
-def test_metrics_match_their_definitions(samples):
-    rng = np.random.default_rng(samples)
-    ground_truth = rng.random(samples) < 0.3
-    right = rng.random((7, samples)) > rng.random(samples) * 0.7  # some samples are hard for all
-    right[0] = True  # its pairs are undefined
-    votes = right == ground_truth
+@pytest.mark.parametrize("sample_count", [63, 64, 1001])
+def test_ensemble_metrics_match_definitions(sample_count):
+    rng = np.random.default_rng(sample_count)
+    ground_truth = rng.random(sample_count) < 0.3
+    is_correct = (
+        rng.random((7, sample_count)) > rng.random(sample_count) * 0.7
+    )  # correlates the errors
+    is_correct[0] = True  # its pairs are undefined
+    votes = is_correct == ground_truth
     prediction = votes.sum(axis=0) > 3
-    hits = np.sum(prediction & ground_truth)
+    true_positive_count = np.sum(prediction & ground_truth)
     assert compute_ensemble_metrics(votes, prediction, ground_truth) == pytest.approx(
         {
-            "q": compute_reference_q(right),
-            "q_good": compute_reference_q(right[:, prediction == ground_truth]),
-            "q_bad": compute_reference_q(right[:, prediction != ground_truth]),
-            "precision": hits / prediction.sum(),
-            "recall": hits / ground_truth.sum(),
-            "f": 2 * hits / (prediction.sum() + ground_truth.sum()),
+            "q": compute_reference_q(is_correct),
+            "q_good": compute_reference_q(is_correct[:, prediction == ground_truth]),
+            "q_bad": compute_reference_q(is_correct[:, prediction != ground_truth]),
+            "precision": true_positive_count / prediction.sum(),
+            "recall": true_positive_count / ground_truth.sum(),
+            "f": 2 * true_positive_count / (prediction.sum() + ground_truth.sum()),
         }
     )
 
 
-def test_undefined_values_are_skipped():
-    nothing = np.zeros(10, bool)
-    empty = compute_ensemble_metrics(np.array([nothing, nothing]), nothing, nothing)
+def test_average_defined_metrics_skips_nan():
+    negatives = np.zeros(10, bool)
+    empty = compute_ensemble_metrics(np.array([negatives, negatives]), negatives, negatives)
     assert all(map(math.isnan, empty.values()))
     assert average_defined_metrics([empty, {"q": 0.2}, {"q": 0.4}])["q"] == pytest.approx(0.3)
 
@@ -55,10 +57,10 @@ def test_correlated_views_have_high_q_for_any_calibration_or_grid():
             np.float32(-np.hypot(column_indices - x, row_indices - y)), Box(0, 0, 40, 40)
         )
 
-    faint = make_peak_map(8, 8, cells=80)
+    scaled_map = make_peak_map(8, 8, cells=80)
     maps = {
         "a": make_peak_map(8, 8),
-        "b": faint._replace(scores=faint.scores / 100),
+        "b": scaled_map._replace(scores=scaled_map.scores / 100),
         "c": make_peak_map(20, 20),
         "fused": make_peak_map(20, 20),
     }

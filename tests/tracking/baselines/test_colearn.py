@@ -15,7 +15,12 @@ from edgetrack.tracking.baselines.colearn.sampling import (
     SampleSelector,
     TrainingSamples,
 )
-from edgetrack.tracking.baselines.colearn.views import HALVES, ColorView, FernView, GradientView
+from edgetrack.tracking.baselines.colearn.views import (
+    HALF_SHAPES,
+    ColorView,
+    FernView,
+    GradientView,
+)
 from edgetrack.tracking.baselines.colors import compute_rgb_bins
 from tools.simulation.scene import SceneGenerator
 
@@ -47,8 +52,8 @@ def test_fern_code_compares_rectangle_halves():
     for row, column in (0, 0), (3, 11), (WINDOW_COUNT - 1, WINDOW_COUNT - 1):
         window = region.cells[0, 0, row:, column:][: SHAPE[0], : SHAPE[1]]
         for fern, pattern in np.ndindex(3, 4):
-            kind, y, x = view._ends[fern, 2 * pattern, 0]
-            h, w = HALVES[kind][0], 2 * HALVES[kind][1]
+            shape_index, y, x = view._operands[fern, 2 * pattern, 0]
+            h, w = HALF_SHAPES[shape_index][0], 2 * HALF_SHAPES[shape_index][1]
             rectangle = window[y : y + h, x : x + w]
             assert rectangle.shape == (h, w)
             for bit, axis in (7 - 2 * pattern, 1), (6 - 2 * pattern, 0):
@@ -58,45 +63,39 @@ def test_fern_code_compares_rectangle_halves():
 
 
 @pytest.mark.parametrize(
-    "make",
+    "create_view",
     [
         ColorView,
         lambda memory: GradientView(memory, SHAPE),
         lambda memory: FernView(memory, SHAPE, 20, np.random.default_rng(0)),
     ],
 )
-def test_view_drops_samples_older_than_memory(make):
-    old, new, training_samples = (
-        make_region(1),
-        make_region(2),
-        make_selector().select_initial_samples(1),
-    )
-    view, fresh_view = make(3), make(3)
-    view.learn(old, training_samples)
-    assert view.score(old).argmax() == CENTER_INDEX
+def test_view_drops_samples_older_than_memory(create_view):
+    old, new = make_region(1), make_region(2)
+    training_samples = make_selector().select_initial_samples(1)
+    view, fresh_view = create_view(3), create_view(3)
+    view.train(old, training_samples)
+    assert view.compute_scores(old).argmax() == CENTER_INDEX
     for _ in range(3):
-        assert view.score(old).flat[CENTER_INDEX] > 0.6
-        view.learn(new, training_samples)
-        fresh_view.learn(new, training_samples)
-    assert view.score(old) == pytest.approx(fresh_view.score(old), abs=0.03)
+        assert view.compute_scores(old).flat[CENTER_INDEX] > 0.6
+        view.train(new, training_samples)
+        fresh_view.train(new, training_samples)
+    assert view.compute_scores(old) == pytest.approx(fresh_view.compute_scores(old), abs=0.03)
 
 
 def test_view_error_rises_on_contradictory_samples():
-    region, training_samples, view = (
-        make_region(1),
-        make_selector().select_initial_samples(1),
-        GradientView(50, SHAPE),
-    )
-    view.learn(region, training_samples)
-    view.learn(region, training_samples)
-    assert view.error == 0
-    view.learn(region, TrainingSamples(*training_samples[::-1]))
-    assert view.error > 0.05
+    region, view = make_region(1), GradientView(50, SHAPE)
+    training_samples = make_selector().select_initial_samples(1)
+    view.train(region, training_samples)
+    view.train(region, training_samples)
+    assert view.error_rate == 0
+    view.train(region, TrainingSamples(*training_samples[::-1]))
+    assert view.error_rate > 0.05
 
 
 def test_cotraining_samples_come_from_other_confident_views():
     scores = np.full((3, WINDOW_COUNT * WINDOW_COUNT), 0.5, np.float32)
-    scores[0, [CENTER_INDEX, CENTER_INDEX + 1, 0]] = 0.9  # the last is too far off to be a positive
+    scores[0, [CENTER_INDEX, CENTER_INDEX + 1, 0]] = 0.9  # the last is too distant to be a positive
     scores[1, [5, 6]] = scores[2, 7] = 0.1
     first, second, third = (
         [list(s) for s in each] for each in make_selector().select_cotraining_samples([*scores])
@@ -108,10 +107,10 @@ def test_cotraining_samples_come_from_other_confident_views():
 
 def test_two_view_selects_peak_and_sub_peaks():
     y, x = np.indices((WINDOW_COUNT, WINDOW_COUNT))
-    hills = [
+    cones = [
         top - np.hypot(y - a, x - b) / 9 for top, a, b in [(1, 9, 9), (0.8, 2, 3), (0.9, 15, 16)]
     ]
-    positives, negatives = make_selector().select_peak_samples(np.float32(hills).max(axis=0)[None])
+    positives, negatives = make_selector().select_peak_samples(np.float32(cones).max(axis=0)[None])
     assert (list(positives), list(negatives)) == (
         [CENTER_INDEX],
         [15 * WINDOW_COUNT + 16, 2 * WINDOW_COUNT + 3],
@@ -155,5 +154,5 @@ def test_score_maps_peak_on_target(name, views):
     "setting", [{"k": 0}, {"memory": 2.5}, {"ferns": "9"}, {"multiscale": "no"}]
 )
 def test_invalid_setting_is_named_in_error(setting):
-    with pytest.raises(ValueError, match=f"^{next(iter(setting))} is"):
+    with pytest.raises(ValueError, match=f"^{next(iter(setting))} must be .*, not "):
         Tracker("colearn", **setting)

@@ -23,5 +23,5 @@ def build_constraints(
         cv2.matchTemplate(luma, previous_template, cv2.TM_CCOEFF_NORMED)
         for luma in region.cells[:, 0]
     ]
-    ceiling = np.where(np.stack(correlations) < MIN_CORRELATION, np.float32(0.5), np.float32(1))
-    return lambda scores: np.minimum(scores, ceiling) * DISPLACEMENT_PENALTY
+    max_scores = np.where(np.stack(correlations) < MIN_CORRELATION, np.float32(0.5), np.float32(1))
+    return lambda scores: np.minimum(scores, max_scores) * DISPLACEMENT_PENALTY

@@ -10,16 +10,16 @@ Samples = TypeVar("Samples", contravariant=True)
 
 
 class View(Protocol[Region, Samples]):
-    """A feature with a learner."""
+    """A feature with a classifier."""
 
     name: str
-    error: float  # its recent error rate, 0 to 1
+    error_rate: float  # over recent frames, 0 to 1
 
-    def score(self, region: Region) -> Float32Array:
-        """Its confidence, about 0 to 1, in each candidate of the region."""
+    def compute_scores(self, region: Region) -> Float32Array:
+        """The confidence, about 0 to 1, of each window of the region."""
 
-    def learn(self, region: Region, training_samples: Samples) -> None:
-        """Learn from the labels that the other views helped to give the region."""
+    def train(self, region: Region, training_samples: Samples) -> None:
+        """Train on windows of the region that the other views labeled."""
 
 
 class CoTracker(Generic[Region, Samples]):
@@ -27,16 +27,17 @@ class CoTracker(Generic[Region, Samples]):
         self.views = views
         self.scores: dict[str, Float32Array] = {}
 
-    def weights(self) -> list[float]:
+    def compute_weights(self) -> list[float]:
         """Gong et al., equations 1 to 3, for any number of views."""
-        accuracies = [max(1 - view.error, 1e-6) for view in self.views]
+        accuracies = [max(1 - view.error_rate, 1e-6) for view in self.views]
         total = sum(accuracies)
         return [accuracy / total for accuracy in accuracies]
 
-    def score(self, region: Region) -> Float32Array:
-        """The fused map. It and each view's own stay in `scores`."""
-        self.scores = {view.name: view.score(region) for view in self.views}
-        fused, *others = (w * s for w, s in zip(self.weights(), self.scores.values(), strict=True))
+    def compute_scores(self, region: Region) -> Float32Array:
+        """Return the fused map, and store it and each view's map in `scores`."""
+        self.scores = {view.name: view.compute_scores(region) for view in self.views}
+        pairs = zip(self.compute_weights(), self.scores.values(), strict=True)
+        fused, *others = (weight * scores for weight, scores in pairs)
         for weighted in others:
             fused += weighted
         self.scores["fused"] = fused

@@ -20,8 +20,8 @@ Shape = tuple[int, int]  # of a window, as rows and columns of cells
 
 
 def compute_window_shape(box: Box) -> Shape:
-    stretch = min(max(math.sqrt(box.h / box.w), 0.5), 2)
-    return round(WINDOW_CELLS * stretch), round(WINDOW_CELLS / stretch)
+    aspect = min(max(math.sqrt(box.h / box.w), 0.5), 2)
+    return round(WINDOW_CELLS * aspect), round(WINDOW_CELLS / aspect)
 
 
 def compute_center_ious(shape: Shape) -> Float32Array:
@@ -37,13 +37,11 @@ class SearchRegion:
     def __init__(self, patches: Image, shape: Shape) -> None:
         self.patches, self.shape = patches, shape  # (scales, YUV, height, width)
         self.grid_shape = (len(patches), WINDOW_COUNT, WINDOW_COUNT)
-        self.apply_constraints: Callable[[Float32Array], Float32Array] = lambda scores: (
-            scores
-        )  # any constraints
+        self.apply_constraints: Callable[[Float32Array], Float32Array] = lambda scores: scores
 
     @classmethod
     def from_frame(cls, frame: Image, boxes: Sequence[Box], shape: Shape) -> "SearchRegion":
-        rows, columns = (side + 2 * SEARCH_RADIUS for side in shape)
+        rows, columns = (size + 2 * SEARCH_RADIUS for size in shape)
         patches = np.empty((len(boxes), 3, CELL_PIXELS * rows, CELL_PIXELS * columns), np.uint8)
         for box, patch in zip(boxes, patches, strict=True):
             resample(frame, box.scale_about_center(columns / shape[1], rows / shape[0]), patch)
@@ -51,20 +49,20 @@ class SearchRegion:
 
     @cached_property
     def cells(self) -> Image:
-        """The patches with one pixel to a cell."""
+        """The patches downsampled to one pixel per cell."""
         planes = self.patches.reshape(-1, *self.patches.shape[2:])
         for _ in range(2):
-            large, (count, height, width) = planes, planes.shape
+            source, (count, height, width) = planes, planes.shape
             planes = np.empty((count, height // 2, width // 2), np.uint8)
-            downsample_2x(large, planes)
+            downsample_2x(source, planes)
         return planes.reshape(-1, 3, *planes.shape[1:])
 
     def get_center_template(self) -> Image:
         """The brightness of the first scale's center window, by cell."""
         return self.cells[0, 0, SEARCH_RADIUS:-SEARCH_RADIUS, SEARCH_RADIUS:-SEARCH_RADIUS]
 
-    def augment(self, rng: np.random.Generator) -> "SearchRegion":
-        """Three copies of one scale: as it is, then darker and brighter with noise."""
+    def augment_patches(self, rng: np.random.Generator) -> "SearchRegion":
+        """Three copies of one scale: unchanged, then darker and brighter with noise."""
         patches = np.repeat(self.patches, 3, axis=0)
         luma = patches[1:, 0] * np.array([0.8, 1.2], np.float32)[:, None, None]
         patches[1:, 0] = (luma + 4 * rng.standard_normal(luma.shape, np.float32)).clip(0, 255)

@@ -37,8 +37,8 @@ class CoLearn(TrackingAlgorithm):
         seed: int = 0,
         labelled: int = 10,  # S, the frames that mean-shift labels
         memory: int = 50,  # T, in frames
-        k: int = 4,  # the samples of each class that a view labels per frame, at most
-        ferns: int = 20,  # 0 leaves the third view out
+        k: int = 4,  # the maximum samples of each class that a view labels per frame
+        ferns: int = 20,  # 0 omits the third view
         multiscale: bool = True,
     ) -> None:
         for name, value, low, high in [
@@ -48,49 +48,50 @@ class CoLearn(TrackingAlgorithm):
             ("ferns", ferns, 0, 200),
         ]:
             if not (isinstance(value, Integral) and low <= value <= high):
-                raise ValueError(f"{name} is an integer from {low} to {high}, not {value!r}")
+                raise ValueError(f"{name} must be an integer from {low} to {high}, not {value!r}")
         if multiscale not in (True, False):
-            raise ValueError(f"multiscale is true or false, not {multiscale!r}")
-        self._labelled, self._memory, self._k, self._ferns = labelled, memory, k, ferns
+            raise ValueError(f"multiscale must be true or false, not {multiscale!r}")
+        self._bootstrap_frame_count, self._max_sample_age = labelled, memory
+        self._top_k, self._fern_count = k, ferns
         self._scales = SCALES if multiscale else SCALES[:1]
         self._rng = np.random.default_rng(seed)
         self._maps: dict[str, ConfidenceMap] = {}
 
     def initialize(self, frame: Image, box: Box) -> None:
-        self._box, self._shape, self._frames = box, compute_window_shape(box), 1
+        self._box, self._shape, self._frame_count = box, compute_window_shape(box), 1
         views: list[WindowView] = [
-            ColorView(self._memory),
-            GradientView(self._memory, self._shape),
+            ColorView(self._max_sample_age),
+            GradientView(self._max_sample_age, self._shape),
         ]
-        if self._ferns:
-            views.append(FernView(self._memory, self._shape, self._ferns, self._rng))
+        if self._fern_count:
+            views.append(FernView(self._max_sample_age, self._shape, self._fern_count, self._rng))
         self._cotracker = CoTracker(views)
-        self._selector = SampleSelector(self._shape, self._k, self._rng)
+        self._selector = SampleSelector(self._shape, self._top_k, self._rng)
         self._bootstrap_tracker = MeanShift()
         self._bootstrap_tracker.initialize(frame, box)
         self.update_model(frame)
 
     def predict_box(self, frame: Image) -> Result:
-        self._frames += 1
-        if self._frames <= self._labelled:
+        self._frame_count += 1
+        if self._frame_count <= self._bootstrap_frame_count:
             confidence = self._bootstrap_tracker.predict_box(frame).confidence
             self._box = self._bootstrap_tracker.box
             return Result(State.TRACKING, self._box, confidence)
         boxes = [self._box.scale_about_center(factor, factor) for factor in self._scales]
         region = SearchRegion.from_frame(frame, boxes, self._shape)
-        self._constrain(region)
-        fused = self._cotracker.score(region)
+        self._set_constraints(region)
+        fused = self._cotracker.compute_scores(region)
         scale = self._select_scale(fused)
         rows, columns = self._shape
-        covered = boxes[scale].scale_about_center(WINDOW_COUNT / columns, WINDOW_COUNT / rows)
+        map_region = boxes[scale].scale_about_center(WINDOW_COUNT / columns, WINDOW_COUNT / rows)
         self._maps = {
-            n: ConfidenceMap(s[scale], covered) for n, s in self._cotracker.scores.items()
+            name: ConfidenceMap(scores[scale], map_region)
+            for name, scores in self._cotracker.scores.items()
         }
         dx, dy = _find_peak_offset(fused[scale])
         self._box = translate_within_frame(boxes[scale], dx / columns, dy / rows, frame)
-        self._box = _scale_within_frame(
-            self._box, self._scales[scale] ** -0.5, frame
-        )  # half of the change
+        # Undo half of the scale change, for damping.
+        self._box = _scale_within_frame(self._box, self._scales[scale] ** -0.5, frame)
         confidence = float(fused[scale].max())
         self._is_confident = confidence > MIN_TRACKING_SCORE
         return Result(
@@ -102,22 +103,21 @@ class CoLearn(TrackingAlgorithm):
         region = SearchRegion.from_frame(frame, [self._box], self._shape)
         self._previous_template = region.get_center_template()
         views = self._cotracker.views
-        if self._frames <= self._labelled:
-            region = region.augment(self._rng)
-            samples_by_view = [self._selector.select_initial_samples(len(region.patches))] * len(
-                views
-            )
+        if self._frame_count <= self._bootstrap_frame_count:
+            region = region.augment_patches(self._rng)
+            initial_samples = self._selector.select_initial_samples(len(region.patches))
+            samples_by_view = [initial_samples] * len(views)
         elif self._is_confident:
-            samples_by_view = self._select_samples(self._cotracker.score(region))
+            samples_by_view = self._select_samples(self._cotracker.compute_scores(region))
         else:
             return
         for view, training_samples in zip(views, samples_by_view, strict=True):
-            view.learn(region, training_samples)
+            view.train(region, training_samples)
 
     def get_score_maps(self) -> dict[str, ConfidenceMap]:
         return self._maps
 
-    def _constrain(self, region: SearchRegion) -> None:
+    def _set_constraints(self, region: SearchRegion) -> None:
         region.apply_constraints = build_constraints(region, self._previous_template)
 
     def _select_samples(self, fused: Float32Array) -> list[TrainingSamples]:
@@ -127,16 +127,17 @@ class CoLearn(TrackingAlgorithm):
         )
 
     def _select_scale(self, fused: Float32Array) -> int:
-        """By the gradients around the fused peak. Color would shrink onto the purest part."""
+        """Use the gradient view around the fused peak; the color view favors smaller boxes."""
         _, y, x = map(int, np.unravel_index(fused.argmax(), fused.shape))
-        near = self._cotracker.scores["gradient"][:, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
-        peaks = near.max(axis=(1, 2))
+        scores = self._cotracker.scores["gradient"]
+        neighborhood = scores[:, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+        peaks = neighborhood.max(axis=(1, 2))
         peaks[1:] *= 1 - SCALE_CHANGE_PENALTY
         return int(peaks.argmax())
 
 
 class TwoView(CoLearn):
-    """The co-tracker of Tang et al.: two SVMs, no constraints, and one positive a frame."""
+    """The co-tracker of Tang et al.: two SVMs, no constraints, and one positive per frame."""
 
     def __init__(
         self,
@@ -148,7 +149,7 @@ class TwoView(CoLearn):
     ) -> None:
         super().__init__(seed, labelled, memory, k, 0, multiscale)
 
-    def _constrain(self, region: SearchRegion) -> None:
+    def _set_constraints(self, region: SearchRegion) -> None:
         pass
 
     def _select_samples(self, fused: Float32Array) -> list[TrainingSamples]:
@@ -163,10 +164,10 @@ def _find_peak_offset(scores: Float32Array) -> tuple[float, float]:
     return _refine_peak(scores[y], x) - SEARCH_RADIUS, _refine_peak(scores[:, x], y) - SEARCH_RADIUS
 
 
-def _refine_peak(line: Float32Array, top: int) -> float:
-    if top in (0, len(line) - 1):
-        return top
-    return top + interpolate_peak(*line[top - 1 : top + 2].tolist())
+def _refine_peak(line: Float32Array, index: int) -> float:
+    if index in (0, len(line) - 1):
+        return index
+    return index + interpolate_peak(*line[index - 1 : index + 2].tolist())
 
 
 def _scale_within_frame(box: Box, factor: float, frame: Image) -> Box:

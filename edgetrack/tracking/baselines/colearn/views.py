@@ -23,48 +23,49 @@ from edgetrack.tracking.baselines.colearn.region import (
 from edgetrack.tracking.baselines.colearn.sampling import TrainingSamples
 from edgetrack.tracking.baselines.colors import compute_rgb_bins
 
-ERROR_SMOOTHING = 0.1  # of the running mean of a view's error
+ERROR_SMOOTHING = 0.1  # of the running mean of a view's error rate
 COLOR_BITS, COLOR_PENALTY = 3, 10.0
-ORIENTATIONS, GRADIENT_PENALTY = 12, 0.03  # a cell's other four features are not gradients
-PATTERNS = 4  # to a fern
-HALVES = [(1, 2), (2, 1), (1, 4), (4, 1), (2, 2), (2, 4), (4, 2)]  # of patterns 2 or 4 cells a side
+ORIENTATION_COUNT, GRADIENT_PENALTY = 12, 0.03  # a cell's other four features are not gradients
+PATTERN_COUNT = 4  # per fern
+# The (height, width) of each half of a rectangle that is 2 or 4 cells high and wide.
+HALF_SHAPES = [(1, 2), (2, 1), (1, 4), (4, 1), (2, 2), (2, 4), (4, 2)]
 
 Mask = NDArray[np.bool_]
 
 
 class WindowView(ABC):
-    """Classifies sliding windows, and retains its samples for `memory` frames."""
+    """Classifies sliding windows, and retains its samples for `max_sample_age` frames."""
 
     name: str
 
-    def __init__(self, memory: int) -> None:
-        self.error = 0.0
-        self._memory, self._frame = memory, 0
+    def __init__(self, max_sample_age: int) -> None:
+        self.error_rate = 0.0
+        self._max_sample_age, self._frame_count = max_sample_age, 0
         self._history: dict[bool, deque[tuple[int, np.ndarray]]] = {True: deque(), False: deque()}
         self._cached_features: tuple[SearchRegion, np.ndarray] | None = None
 
-    def score(self, region: SearchRegion) -> Float32Array:
-        """Above 0.5 for a positive, and the further from it the larger the margin."""
+    def compute_scores(self, region: SearchRegion) -> Float32Array:
+        """Map each window's margin to a confidence from 0 to 1, above 0.5 for a positive."""
         margins = self._compute_margins(self._get_features(region))
         return region.apply_constraints(np.float32(0.5) + np.float32(0.5) * np.tanh(margins))
 
-    def learn(self, region: SearchRegion, training_samples: TrainingSamples) -> None:
+    def train(self, region: SearchRegion, training_samples: TrainingSamples) -> None:
         windows = np.concatenate(training_samples)
-        positive = np.arange(len(windows)) < len(training_samples.positives)
+        is_positive = np.arange(len(windows)) < len(training_samples.positives)
         samples = self._get_features(region)[np.unravel_index(windows, region.grid_shape)]
-        if self._frame and all(map(len, training_samples)):
-            misclassified = (self._compute_margins(samples) > 0) != positive
-            error = float(misclassified[positive].mean() + misclassified[~positive].mean()) / 2
-            self.error += ERROR_SMOOTHING * (error - self.error)
-        self._frame += 1
-        sample_handles = self._add(samples, positive)
+        if self._frame_count and all(map(len, training_samples)):
+            is_error = (self._compute_margins(samples) > 0) != is_positive
+            error = float(is_error[is_positive].mean() + is_error[~is_positive].mean()) / 2
+            self.error_rate += ERROR_SMOOTHING * (error - self.error_rate)
+        self._frame_count += 1
+        sample_handles = self._add_samples(samples, is_positive)
         for label, history in self._history.items():
-            if len(new := sample_handles[positive == label]):
-                history.append((self._frame, new))
-            # A class's latest samples stay however old: a learner needs both classes.
-            while len(history) > 1 and history[0][0] <= self._frame - self._memory:
-                self._remove(history.popleft()[1], label)
-        self._fit()
+            if len(handles := sample_handles[is_positive == label]):
+                history.append((self._frame_count, handles))
+            # A class's newest samples are retained at any age: a classifier needs both classes.
+            while len(history) > 1 and history[0][0] <= self._frame_count - self._max_sample_age:
+                self._remove_samples(history.popleft()[1], label)
+        self._fit_classifier()
 
     def _get_features(self, region: SearchRegion) -> np.ndarray:
         if not self._cached_features or self._cached_features[0] is not region:
@@ -79,44 +80,44 @@ class WindowView(ABC):
     def _compute_margins(self, features: np.ndarray) -> Float32Array: ...
 
     @abstractmethod
-    def _add(self, samples: np.ndarray, positive: Mask) -> np.ndarray:
-        """Add training samples; return the handles that `_remove` takes."""
+    def _add_samples(self, samples: np.ndarray, is_positive: Mask) -> np.ndarray:
+        """Add training samples; return the handles that `_remove_samples` takes."""
 
     @abstractmethod
-    def _remove(self, sample_handles: np.ndarray, positive: bool) -> None: ...
+    def _remove_samples(self, sample_handles: np.ndarray, is_positive: bool) -> None: ...
 
     @abstractmethod
-    def _fit(self) -> None: ...
+    def _fit_classifier(self) -> None: ...
 
 
 class SvmView(WindowView):
     """A window's features are a matrix, so that they can be a view into those of the patch."""
 
-    def __init__(self, memory: int, dimensions: int, penalty: float) -> None:
-        super().__init__(memory)
-        self._svm = LinearSvm(dimensions, penalty)
+    def __init__(self, max_sample_age: int, feature_count: int, penalty: float) -> None:
+        super().__init__(max_sample_age)
+        self._svm = LinearSvm(feature_count, penalty)
 
     def _compute_margins(self, features: Float32Array) -> Float32Array:
         weights = self._svm.weights.reshape(features.shape[-2:])
         return np.einsum("...ij,ij->...", features, weights) + np.float32(self._svm.bias)
 
-    def _add(self, samples: Float32Array, positive: Mask) -> Slots:
-        return self._svm.add(samples.reshape(-1, len(self._svm.weights)), positive)
+    def _add_samples(self, samples: Float32Array, is_positive: Mask) -> Slots:
+        return self._svm.add_samples(samples.reshape(-1, len(self._svm.weights)), is_positive)
 
-    def _remove(self, sample_handles: Slots, positive: bool) -> None:
-        self._svm.remove(sample_handles)
+    def _remove_samples(self, sample_handles: Slots, is_positive: bool) -> None:
+        self._svm.remove_samples(sample_handles)
 
-    def _fit(self) -> None:
+    def _fit_classifier(self) -> None:
         self._svm.fit()
 
 
 class ColorView(SvmView):
-    """Roots of RGB histograms, whose dot product is the Bhattacharyya coefficient."""
+    """Square roots of RGB histograms, whose dot product is the Bhattacharyya coefficient."""
 
-    name = "colour"
+    name = "colour"  # the spelling of the public map name
 
-    def __init__(self, memory: int) -> None:
-        super().__init__(memory, 1 << 3 * COLOR_BITS, COLOR_PENALTY)
+    def __init__(self, max_sample_age: int) -> None:
+        super().__init__(max_sample_age, 1 << 3 * COLOR_BITS, COLOR_PENALTY)
 
     def _extract_features(self, region: SearchRegion) -> Float32Array:
         roots = np.empty((*region.grid_shape, len(self._svm.weights)), np.float32)
@@ -130,71 +131,75 @@ class ColorView(SvmView):
 class GradientView(SvmView):
     name = "gradient"
 
-    def __init__(self, memory: int, shape: Shape) -> None:
-        self._window = shape[0], shape[1] * ORIENTATIONS
-        super().__init__(memory, self._window[0] * self._window[1], GRADIENT_PENALTY)
+    def __init__(self, max_sample_age: int, shape: Shape) -> None:
+        self._window_shape = shape[0], shape[1] * ORIENTATION_COUNT
+        super().__init__(
+            max_sample_age, self._window_shape[0] * self._window_shape[1], GRADIENT_PENALTY
+        )
 
     def _extract_features(self, region: SearchRegion) -> Float32Array:
-        scales, _, rows, columns = region.cells.shape
+        scale_count, _, rows, columns = region.cells.shape
         histograms = np.empty((12, rows, columns), np.float32)
-        features = np.empty((scales, rows, columns, 16), np.float32)
+        features = np.empty((scale_count, rows, columns, 16), np.float32)
         for patch, cells, out in zip(region.patches, region.cells, features, strict=True):
             compute_orientation_histograms(patch, histograms)
             compute_hog_features(histograms, cells, np.ones((rows, columns), np.float32), out)
-        lines = features[..., :ORIENTATIONS].reshape(scales, rows, -1)
-        return sliding_window_view(lines, (1, *self._window))[:, :, ::ORIENTATIONS, 0]
+        feature_rows = features[..., :ORIENTATION_COUNT].reshape(scale_count, rows, -1)
+        windows = sliding_window_view(feature_rows, (1, *self._window_shape))
+        return windows[:, :, ::ORIENTATION_COUNT, 0]
 
 
 class FernView(WindowView):
-    """A 2bitBP says of a rectangle whether its left half is the brighter, and whether its top is.
+    """A 2-bit binary pattern compares a rectangle's left and right, then top and bottom halves.
 
     In images of the halves' means, each bit compares two pixels, like any fern's test.
     """
 
     name = "ferns"
 
-    def __init__(self, memory: int, shape: Shape, ferns: int, rng: np.random.Generator) -> None:
-        super().__init__(memory)
-        self._ensemble = FernEnsemble(ferns, 2 * PATTERNS)
-        self._fit()
-        ends = []
-        for h, w in rng.integers(1, 3, (ferns * PATTERNS, 2)).tolist():
+    def __init__(
+        self, max_sample_age: int, shape: Shape, fern_count: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__(max_sample_age)
+        self._ensemble = FernEnsemble(fern_count, 2 * PATTERN_COUNT)
+        self._fit_classifier()
+        operands = []
+        for h, w in rng.integers(1, 3, (fern_count * PATTERN_COUNT, 2)).tolist():
             y, x = rng.integers(shape[0] - 2 * h + 1), rng.integers(shape[1] - 2 * w + 1)
-            vertical, horizontal = HALVES.index((2 * h, w)), HALVES.index((h, 2 * w))
-            ends += [
+            vertical, horizontal = HALF_SHAPES.index((2 * h, w)), HALF_SHAPES.index((h, 2 * w))
+            operands += [
                 (vertical, y, x),
                 (vertical, y, x + w),
                 (horizontal, y, x),
                 (horizontal, y + h, x),
             ]
-        self._ends = np.array(ends).reshape(ferns, 2 * PATTERNS, 2, 3)
+        self._operands = np.array(operands).reshape(fern_count, 2 * PATTERN_COUNT, 2, 3)
 
     def _extract_features(self, region: SearchRegion) -> Codes:
-        scales, _, rows, columns = region.cells.shape
+        scale_count, _, rows, columns = region.cells.shape
         luma = region.cells[:, 0].reshape(-1, columns)
-        means = np.stack([cv2.blur(luma, (w, h), anchor=(0, 0)) for h, w in HALVES])
-        tests = (self._ends @ (luma.size, columns, 1)).astype(np.int32)
+        means = np.stack([cv2.blur(luma, (w, h), anchor=(0, 0)) for h, w in HALF_SHAPES])
+        tests = (self._operands @ (luma.size, columns, 1)).astype(np.int32)
         codes = np.empty((len(tests), luma.size), np.uint16)
-        last_offset = (
-            (rows - WINDOW_COUNT) * columns + columns - WINDOW_COUNT
-        )  # the last window's corner
+        # The offset of a window's last cell from its first.
+        last_offset = (rows - WINDOW_COUNT) * columns + columns - WINDOW_COUNT
         compute_fern_codes(means.ravel().view(np.uint8), tests, codes[:, :-last_offset])
-        return codes.T.reshape(scales, rows, columns, -1)[:, :WINDOW_COUNT, :WINDOW_COUNT]
+        return codes.T.reshape(scale_count, rows, columns, -1)[:, :WINDOW_COUNT, :WINDOW_COUNT]
 
     def _compute_margins(self, features: Codes) -> Float32Array:
         # The posteriors differ by tanh(log-odds / 2). With the ferns' sum of log-odds that is
         # +-1 nearly everywhere; their mean gives the same labels and order, and a usable map.
         codes = features.reshape(-1, len(self._log_odds)).T
-        odds = self._log_odds.take(self._ensemble.entries(codes)).mean(axis=0)
-        return odds.reshape(features.shape[:-1]) / 2
+        log_odds = self._log_odds.take(self._ensemble.compute_table_indices(codes)).mean(axis=0)
+        return log_odds.reshape(features.shape[:-1]) / 2
 
-    def _add(self, samples: Codes, positive: Mask) -> Codes:
-        self._ensemble.learn(samples[positive].T, True)
-        self._ensemble.learn(samples[~positive].T, False)
+    def _add_samples(self, samples: Codes, is_positive: Mask) -> Codes:
+        self._ensemble.add_samples(samples[is_positive].T, True)
+        self._ensemble.add_samples(samples[~is_positive].T, False)
         return samples
 
-    def _remove(self, sample_handles: Codes, positive: bool) -> None:
-        self._ensemble.learn(sample_handles.T, positive, -1)
+    def _remove_samples(self, sample_handles: Codes, is_positive: bool) -> None:
+        self._ensemble.remove_samples(sample_handles.T, is_positive)
 
-    def _fit(self) -> None:
-        self._log_odds = self._ensemble.log_odds(prior=0.5)
+    def _fit_classifier(self) -> None:
+        self._log_odds = self._ensemble.compute_log_odds(prior=0.5)

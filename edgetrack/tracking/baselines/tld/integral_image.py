@@ -1,4 +1,4 @@
-"""One gray frame, and what the tracker and the detector read from it."""
+"""One gray frame with its smoothed copy and integral images."""
 
 import cv2
 import numpy as np
@@ -6,28 +6,30 @@ from numpy.typing import NDArray
 
 from edgetrack.core.array_types import Float32Array, Image
 
-BLUR = 7  # the Gaussian kernel's side; its sigma is 1.4 pixels
-PATCH = 15
-POSITIONS = (np.indices((PATCH, PATCH), np.float32)[::-1].reshape(2, 1, -1) + 0.5) / PATCH
-SLOPES = np.linalg.qr((POSITIONS[:, 0] - np.float32(0.5)).T)[0]
+BLUR_SIZE = 7  # of the Gaussian kernel; its sigma is 1.4 pixels
+PATCH_SIZE = 15
+POSITIONS = (
+    np.indices((PATCH_SIZE, PATCH_SIZE), np.float32)[::-1].reshape(2, 1, -1) + 0.5
+) / PATCH_SIZE
+RAMP_BASIS = np.linalg.qr((POSITIONS[:, 0] - np.float32(0.5)).T)[0]
 
 
 class IntegralImage:
-    """Boxes come as rows of x, y, w and h."""
+    """`boxes` is always an array whose four rows are x, y, w and h."""
 
     def __init__(self, gray: Image) -> None:
         self.gray = gray
-        self.smooth = cv2.GaussianBlur(gray, (BLUR, BLUR), 0).view(np.uint8)
+        self.smoothed = cv2.GaussianBlur(gray, (BLUR_SIZE, BLUR_SIZE), 0).view(np.uint8)
         self._sums = cv2.integral2(gray)
 
     def extract_patches(self, boxes: Float32Array) -> Float32Array:
-        """A small normalized copy of each box, as a row."""
+        """One row for each box: its normalized patch of PATCH_SIZE squared pixels."""
         if not boxes.size:
-            return np.empty((0, PATCH * PATCH), np.float32)
+            return np.empty((0, PATCH_SIZE * PATCH_SIZE), np.float32)
         x, y = boxes[:2, :, None] + boxes[2:, :, None] * POSITIONS - 0.5
-        rows = sample_pixels(self.smooth, x, y).astype(np.float32)
+        rows = sample_pixels(self.smoothed, x, y).astype(np.float32)
         # A brightness gradient is mostly lighting, and makes unrelated patches correlate.
-        return normalize_rows(rows - rows @ SLOPES @ SLOPES.T)
+        return normalize_rows(rows - rows @ RAMP_BASIS @ RAMP_BASIS.T)
 
     def compute_variances(self, boxes: Float32Array) -> NDArray[np.float64]:
         corners = np.rint([boxes[:2], boxes[:2] + boxes[2:]]).astype(np.intp)
@@ -45,7 +47,7 @@ def sample_pixels(gray: Image, x: Float32Array, y: Float32Array) -> Image:
 
 
 def normalize_rows(rows: Image | Float32Array) -> Float32Array:
-    """Of zero mean and unit length, so that a dot product is a correlation."""
+    """Normalize to zero mean and unit length, so that a dot product is a correlation."""
     centered = rows.astype(np.float32)
     centered -= centered.sum(axis=1, keepdims=True) / rows.shape[1]
     return centered / np.sqrt(np.einsum("ij,ij->i", centered, centered) + np.float32(1e-6))[:, None]

@@ -10,16 +10,17 @@ from edgetrack.core.box import Box
 from edgetrack.core.result import Result, State
 from edgetrack.tracking.algorithm import ConfidenceMap, TrackingAlgorithm
 from edgetrack.tracking.baselines.tld.detector import Detection, Detector
-from edgetrack.tracking.baselines.tld.flow import median_flow
+from edgetrack.tracking.baselines.tld.flow import track_median_flow
 from edgetrack.tracking.baselines.tld.integral_image import IntegralImage
 
-TARGET_PIXEL_COUNT = 120_000  # a larger frame is downscaled toward this,
-MIN_TARGET_SIZE = 20  # but no further than leaves the target this wide,
-MAX_PIXEL_COUNT = 1_000_000  # and always to this many
-MIN_VALID_CONFIDENCE = 0.65  # from this confidence on, a trajectory trains the detector
-MIN_PLAUSIBLE_SIMILARITY = 0.5  # below this relative similarity, training stops,
-LOST_CONFIDENCE = 0.3  # and if its confidence is also below this, its box is not reported
-FLOW_WEIGHT = 10  # against one detection at the same position
+# A frame is downscaled toward PREFERRED_PIXEL_COUNT while the target retains MIN_TARGET_SIZE,
+# and always to at most MAX_PIXEL_COUNT.
+PREFERRED_PIXEL_COUNT, MAX_PIXEL_COUNT = 120_000, 1_000_000
+MIN_TARGET_SIZE = 20  # pixels
+MIN_VALID_CONFIDENCE = 0.65  # above this confidence, a trajectory trains the detector
+MIN_PLAUSIBLE_SIMILARITY = 0.5  # below this relative similarity, training stops
+LOST_CONFIDENCE = 0.3  # an implausible box below this confidence is not reported
+FLOW_WEIGHT = 10  # relative to one detection at the same position
 SAME_POSITION_IOU, SAME_OBJECT_IOU = 0.7, 0.5
 
 
@@ -30,7 +31,7 @@ class Tld(TrackingAlgorithm):
     def initialize(self, frame: Image, box: Box) -> None:
         height, width = frame.shape[:2]
         preferred_scale = max(
-            math.sqrt(TARGET_PIXEL_COUNT / (width * height)), MIN_TARGET_SIZE / min(box.w, box.h)
+            math.sqrt(PREFERRED_PIXEL_COUNT / (width * height)), MIN_TARGET_SIZE / min(box.w, box.h)
         )
         scale = min(preferred_scale, math.sqrt(MAX_PIXEL_COUNT / (width * height)), 1)
         self._size = max(round(width * scale), 2), max(round(height * scale), 2)
@@ -38,7 +39,7 @@ class Tld(TrackingAlgorithm):
         box = _scale_box(box, self._size[0] / width, self._size[1] / height)
         self._detector = Detector(self._image, box, self._rng)
         self._box: Box | None = box
-        self._valid = True
+        self._is_valid = True
 
     def predict_box(self, frame: Image) -> Result:
         before, self._image = self._image, self._downscale_frame(frame)
@@ -54,27 +55,27 @@ class Tld(TrackingAlgorithm):
             )
         ]
         if len(competing_detections) == 1:
-            (self._box, confidence), self._valid = competing_detections[0], False
+            (self._box, confidence), self._is_valid = competing_detections[0], False
         elif tracked:
-            agreeing = [d for d in detections if d.box.iou(tracked.box) > SAME_POSITION_IOU]
-            self._box = _average_detections([tracked] * FLOW_WEIGHT + agreeing).box
+            matching = [d for d in detections if d.box.iou(tracked.box) > SAME_POSITION_IOU]
+            self._box = _average_detections([tracked] * FLOW_WEIGHT + matching).box
             confidence = tracked.confidence
-            self._valid |= confidence > MIN_VALID_CONFIDENCE
+            self._is_valid |= confidence > MIN_VALID_CONFIDENCE
         else:
-            self._box, self._valid = None, False
+            self._box, self._is_valid = None, False
             return Result(State.LOST, None, 0.0)
-        plausible = bool(
+        is_plausible = bool(
             self._detector.compute_similarities(self._box).relative[0] >= MIN_PLAUSIBLE_SIMILARITY
         )
-        self._valid &= plausible and self._detector.has_texture(self._box)
-        if not plausible and confidence < LOST_CONFIDENCE:
+        self._is_valid &= is_plausible and self._detector.has_texture(self._box)
+        if not is_plausible and confidence < LOST_CONFIDENCE:
             return Result(State.LOST, None, confidence)
         box = _scale_box(self._box, frame.shape[1] / self._size[0], frame.shape[0] / self._size[1])
-        return Result(State.TRACKING if self._valid else State.UNCERTAIN, box, confidence)
+        return Result(State.TRACKING if self._is_valid else State.UNCERTAIN, box, confidence)
 
     def update_model(self, frame: Image) -> None:
-        if self._box and self._valid and self._compute_inside_fraction(self._box) > 0.95:
-            self._detector.learn(self._box)
+        if self._box and self._is_valid and self._compute_inside_fraction(self._box) > 0.95:
+            self._detector.train(self._box)
 
     def get_score_maps(self) -> dict[str, ConfidenceMap]:
         return {}
@@ -86,7 +87,7 @@ class Tld(TrackingAlgorithm):
         )
 
     def _track_flow(self, before: IntegralImage) -> Detection | None:
-        box = self._box and median_flow(before.gray, self._image.gray, self._box)
+        box = self._box and track_median_flow(before.gray, self._image.gray, self._box)
         if not box or min(box.w, box.h) < 1 or self._compute_inside_fraction(box) < 0.5:
             return None
         box = self._detector.align_box(box)
@@ -115,5 +116,5 @@ def _average_detections(detections: list[Detection]) -> Detection:
     return Detection(Box(*box), confidence)
 
 
-def _scale_box(box: Box, dx: float, dy: float) -> Box:
-    return Box(box.x * dx, box.y * dy, box.w * dx, box.h * dy)
+def _scale_box(box: Box, x_scale: float, y_scale: float) -> Box:
+    return Box(box.x * x_scale, box.y * y_scale, box.w * x_scale, box.h * y_scale)
