@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 LLVM_SUFFIX = "-22"
 ITERATION_COUNT = 30
-CALL = re.compile(r"\s*(bl|blr|ret)\b")  # llvm-mca charges a call 100 cycles for its callee
+CALL_PATTERN = re.compile(r"\s*(bl|blr|ret)\b")  # llvm-mca charges a call 100 cycles for its callee
 
 
 class Board(NamedTuple):
@@ -48,8 +48,10 @@ def disassemble_blocks(blocks: list[Block]) -> list[list[str]]:
     code = " ".join(hex(byte) for block in blocks for byte in block.read_code())
     listing = run_llvm("llvm-mc", code, "--disassemble", "--triple=aarch64")
     lines = [line for line in listing.splitlines() if re.match(r"\t\w", line)]
-    if len(lines) != sum(block.instruction_count for block in blocks):
-        raise ValueError("a hot block has an instruction beyond ARMv8.0")
+    if len(lines) != (expected_count := sum(block.instruction_count for block in blocks)):
+        raise ValueError(
+            f"only {len(lines)} of the {expected_count} instructions in blocks are ARMv8.0"
+        )
     remaining = iter(lines)
     return [[next(remaining) for _ in range(block.instruction_count)] for block in blocks]
 
@@ -57,7 +59,8 @@ def disassemble_blocks(blocks: list[Block]) -> list[list[str]]:
 def simulate_cycles(listings: list[list[str]], board: Board) -> list[float]:
     """Cycles for each block when it repeats. A second, longer run cancels the pipeline's fill."""
     regions = (
-        "\n".join("nop" if CALL.match(line) else line for line in lines) for lines in listings
+        "\n".join("nop" if CALL_PATTERN.match(line) else line for line in lines)
+        for lines in listings
     )
     source = "".join(f"# LLVM-MCA-BEGIN\n{region}\n# LLVM-MCA-END\n" for region in regions)
     totals = []

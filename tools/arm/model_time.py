@@ -1,5 +1,7 @@
 """Count a tracker's instructions on an emulated Pi, and model its time per frame on real ones.
 
+    python -m tools.arm.model_time SEQUENCE...
+
 Needs what wheel.sh needs, and: apt install qemu-user llvm-22
 """
 
@@ -18,14 +20,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from cycle_model import BOARDS, Block, disassemble_blocks, simulate_cycles
 from numpy.typing import NDArray
 
 from edgetrack.replay.datasets.discovery import find_sequences
 from edgetrack.replay.sequence import AnnotatedSequence
 from edgetrack.replay.tables import format_table
+from tools.arm.cycle_model import BOARDS, Block, disassemble_blocks, simulate_cycles
 
-TOOLS = Path(__file__).resolve().parent
+TOOLS_DIRECTORY = Path(__file__).resolve().parent
 SUITE = "bookworm"
 MIN_HOT_FRACTION = 1e-4  # of all instructions, for a block to go through llvm-mca
 FUNCTION_ROW_COUNT = 20
@@ -38,13 +40,13 @@ class Profile(NamedTuple):
     counts: NDArray[np.float64]  # (calls, blocks)
 
 
-def run_command(*command: str | Path, **options: object) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout
+def run_command(*command: str | Path, env: dict[str, str] | None = None) -> str:
+    return subprocess.check_output(command, text=True, env=env)
 
 
 def build_plugin(directory: Path) -> None:
     source, exports = directory / "plugin.c", directory / "exports"
-    run_command(sys.executable, "-m", "cython", TOOLS / "block_counter.pyx", "-o", source)
+    run_command(sys.executable, "-m", "cython", TOOLS_DIRECTORY / "block_counter.pyx", "-o", source)
     # With nothing else exported, the linker drops Cython's module code and its calls to Python.
     exports.write_text("{ global: qemu_plugin_*; local: *; };")
     run_command(
@@ -55,12 +57,12 @@ def build_plugin(directory: Path) -> None:
 
 
 def install_peer_packages(root: Path, names: list[str]) -> Path:
-    """They get a directory of their own, as they may need a newer NumPy than the system's."""
+    """Install into a separate directory, as they may need a newer NumPy than the system's."""
     target = root / "opt" / "-".join(names)
     if not target.exists():
         run_command(
-            *(sys.executable, "-m", "pip", "--python", root / "usr/bin/python", "install"),
-            *("--quiet", "--no-compile", "--only-binary=:all:", "--target", target, *names),
+            *(sys.executable, "-m", "pip", "--python", f"{root}/usr/bin/python", "install"),
+            *("--quiet", "--no-compile", "--only-binary=:all:", f"--target={target}", *names),
         )
     return target
 
@@ -86,7 +88,11 @@ def profile_tracker(
         "OPENBLAS_NUM_THREADS": "1",
     }
     run_command(
-        root / "usr/bin/python", TOOLS / "run_tracker.py", tracker, directory, env=environment
+        root / "usr/bin/python",
+        TOOLS_DIRECTORY / "run_tracker.py",
+        tracker,
+        directory,
+        env=environment,
     )
     return read_profile(directory)
 
@@ -119,7 +125,9 @@ def is_interpreter(block: Block) -> bool:
 @cache
 def read_symbols(path: str) -> list[tuple[int, str]]:
     listing = run_command("aarch64-linux-gnu-nm", "--numeric-sort", "--quiet", path)
-    return [(int(at, 16), name) for at, name in re.findall(r"^(\w+) [tT] (.*)", listing, re.M)]
+    return [
+        (int(address, 16), name) for address, name in re.findall(r"^(\w+) [tT] (.*)", listing, re.M)
+    ]
 
 
 def get_function_name(block: Block) -> str:
@@ -160,7 +168,7 @@ def print_model(tracker: str, profiles: list[Profile]) -> None:
     }
     calls = [profile.counts @ [costs[block] for block in profile.blocks] for profile in profiles]
     frames = np.vstack([sequence[1:] for sequence in calls])
-    functions: dict[str, NDArray[np.float64]] = defaultdict(float)
+    functions: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(1 + len(BOARDS)))
     for block, count in totals.items():
         functions[f"  {get_function_name(block)}"] += count / len(frames) * costs[block]
     rows = [
@@ -187,12 +195,13 @@ def main() -> None:
     parser.add_argument("--peer-frames", type=int, default=5, help="of the first sequence")
     parser.add_argument("--no-build", action="store_true", help="keep the installed wheel")
     arguments = parser.parse_args()
-    if min(arguments.frames, arguments.peer_frames) < 1:
-        parser.error("--frames and --peer-frames must be at least 1")
+    for flag, count in ("--frames", arguments.frames), ("--peer-frames", arguments.peer_frames):
+        if count < 1:
+            parser.error(f"{flag} must be at least 1, not {count}")
     sequences = find_sequences(arguments.sequences)
-    root = Path(run_command(TOOLS / "root.sh", SUITE).strip())
+    root = Path(run_command(TOOLS_DIRECTORY / "root.sh", SUITE).strip())
     if not arguments.no_build:
-        run_command(TOOLS / "install.sh", SUITE)
+        run_command(TOOLS_DIRECTORY / "install.sh", SUITE)
     with tempfile.TemporaryDirectory() as name:
         build_plugin(directory := Path(name))
         profiles = [

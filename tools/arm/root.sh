@@ -25,7 +25,7 @@ for ((index = 0; index < $(nproc --all); index++)); do
     echo
 done >"$root/proc/cpuinfo"
 libraries=$root/usr/lib/aarch64-linux-gnu
-# A Cortex-A72 is a Pi 4: an instruction that it lacks ends the process.
+# A Cortex-A72 is a Pi 4: an instruction that it lacks raises SIGILL.
 cat >"$root/usr/bin/python" <<END
 #!/bin/sh
 exec "\${QEMU:-qemu-aarch64-static}" -cpu cortex-a72 -L "$root" -0 "\$0" \\

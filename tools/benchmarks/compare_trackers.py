@@ -1,6 +1,8 @@
 """Accuracy and speed of trackers side by side, from one run of `edgetrack replay` on one thread.
 
-Usage: benchmark.py PATH... --tracker default --tracker PEER [other options of `edgetrack replay`]
+    python -m tools.benchmarks.compare_trackers PATH... --tracker default --tracker PEER
+
+Other options go to `edgetrack replay`.
 """
 
 import json

@@ -1,12 +1,13 @@
-"""How often a click on a target gives a box with an IoU of 0.5 or more.
+"""The fraction of clicks on a target that give a box with an IoU of 0.5 or more.
 
-Usage: measure_box_proposal.py PATH... (as for `edgetrack replay`)
+python -m tools.benchmarks.measure_box_proposal PATH... (as for `edgetrack replay`)
 """
 
 import sys
 
 import numpy as np
 
+from edgetrack.core.box import Box
 from edgetrack.multitarget.box_proposal import propose_box
 from edgetrack.replay.datasets.discovery import find_sequences
 
@@ -21,12 +22,12 @@ def main() -> None:
         indices = np.unique(visible[np.arange(FRAME_COUNT) * len(visible) // FRAME_COUNT]).tolist()
         ious = []
         for index, image in zip(indices, sequence.read_frames(indices), strict=False):
-            box = sequence.get_ground_truth(index)
+            box = Box(*sequence.ground_truth[index].tolist())
             offset = rng.uniform(-MAX_CLICK_OFFSET, MAX_CLICK_OFFSET, 2) * box[2:]
             points = np.clip([box.center, box.center + offset], 0, image.shape[1::-1]).tolist()
             ious.append([propose_box(image, tuple(point)).iou(box) for point in points])
-        hits = np.array(ious) >= 0.5
-        rows.append([hits[0, 0], *hits.mean(axis=0)])
+        is_success = np.array(ious) >= 0.5
+        rows.append([is_success[0, 0], *is_success.mean(axis=0)])
     first, centered, off_center = np.mean(rows, axis=0)
     print(f"{len(rows)} sequences. At the center of the first frame's box: {first:.0%}")
     print(f"On {FRAME_COUNT} frames each, at the center: {centered:.0%}; off it: {off_center:.0%}")

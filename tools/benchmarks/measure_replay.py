@@ -1,7 +1,7 @@
 """The cost of `replay`, `track` and `diversity`.
 
-measure_replay.py SEQUENCE...  # a frame's time, beside decoding and tracking
-measure_replay.py              # CPU time and memory, with ten times the frames or the pixels
+With sequences as arguments, `python -m tools.benchmarks.measure_replay` prints the time per frame.
+Without, it prints CPU time and memory at ten times the frames or the pixels.
 """
 
 import os
@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -40,12 +42,12 @@ COMMANDS = [
 ]
 
 
-def measure_seconds(function, *arguments):
+def measure_seconds(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
     start_time = time.perf_counter()
     return function(*arguments), time.perf_counter() - start_time
 
 
-def print_frame_times(paths):
+def print_frame_times(paths: list[str]) -> None:
     print("ms a frame: decoding, tracking, replay on one core, with a spare core, edgetrack track")
     settings = {"tracker_spec": TrackerSpec.parse("default")}
     for sequence in find_sequences(paths):
@@ -59,8 +61,8 @@ def print_frame_times(paths):
         print(sequence.name, *(f"{1000 * seconds / frame_count:.2f}" for seconds in durations))
 
 
-def write_clip(directory, frame_count, size):
-    """The built-in scene's first 80 frames, back and forth. Returns the fields of COMMANDS."""
+def write_clip(directory: Path, frame_count: int, size: tuple[int, int]) -> dict[str, object]:
+    """The built-in scene's first 80 frames, then reversed. Returns the fields of COMMANDS."""
     scene = SyntheticSequence(size)
     indices = [abs((index + 80) % 160 - 80) for index in range(frame_count)]
     with VideoWriter(directory / "clip.mp4", scene.fps) as video:
@@ -71,12 +73,12 @@ def write_clip(directory, frame_count, size):
     return {"first_box": boxes[0], "last_box": boxes[-1], "last_index": frame_count - 1}
 
 
-def measure_usage(arguments, directory):
+def measure_usage(arguments: str, directory: Path) -> str:
     command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "edgetrack"]
     return subprocess.check_output([*command, *arguments.split()], cwd=directory, text=True).strip()
 
 
-def print_scaling():
+def print_scaling() -> None:
     print("CPU time, with the start, and peak memory, for (frames, size) of", *CLIPS)
     with tempfile.TemporaryDirectory() as root:
         directories = [Path(tempfile.mkdtemp(dir=root)) for _ in CLIPS]

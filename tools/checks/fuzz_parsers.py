@@ -3,7 +3,7 @@
 Atheris has no wheel for Python 3.15, so use the environment of `make test-oldest`:
 
     .venv-oldest/bin/pip install atheris
-    .venv-oldest/bin/python tools/fuzz_parsers.py -max_total_time=60
+    .venv-oldest/bin/python -m tools.checks.fuzz_parsers -max_total_time=60
 
 Anything but a one-line ValueError is a finding, and libFuzzer saves the input that caused it.
 """
@@ -15,8 +15,8 @@ from pathlib import Path
 import atheris
 import msgspec
 
-PARSERS = ["edgetrack", "tomllib"]
-with atheris.instrument_imports(include=PARSERS):
+INSTRUMENTED_PACKAGES = ["edgetrack", "tomllib"]
+with atheris.instrument_imports(include=INSTRUMENTED_PACKAGES):
     from edgetrack.core.options import build_struct
     from edgetrack.daemon.settings import Settings, parse_settings
     from edgetrack.protocol.commands import parse_command
@@ -49,8 +49,8 @@ def fuzz_parsers(data: bytes) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(SEEDS):
-            Path(corpus, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, corpus], fuzz_parsers)
+    with tempfile.TemporaryDirectory() as corpus_directory:
+        for index, seed in enumerate(SEEDS):
+            Path(corpus_directory, str(index)).write_bytes(seed)
+        atheris.Setup([*sys.argv, corpus_directory], fuzz_parsers)
         atheris.Fuzz()

@@ -1,6 +1,6 @@
 """Soak a real daemon with fast, slow and blocked subscribers that connect and disconnect.
 
-python tools/soak_subscribers.py --seconds 600
+python -m tools.checks.soak_subscribers --seconds 600
 """
 
 import argparse
@@ -26,7 +26,7 @@ class SimulatedSubscriber:
         )
         self.read_time = time.monotonic() + READ_INTERVAL_SECONDS[self.kind]
         if self.kind == "blocked":  # with minimal buffers, so that the backlog is the daemon's
-            self.socket = zmq.Context.instance().socket(zmq.SUB)
+            self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
             self.socket.rcvhwm, self.socket.rcvbuf, self.socket.linger = 1, 1024, 0
             self.socket.subscribe(b"")
             self.socket.connect(endpoint)
@@ -47,11 +47,8 @@ def main() -> int:
     with run_daemon(f"--box={SyntheticSequence().get_ground_truth(0)}") as (steady, pid):
         while steady.receive()["frame"] < 120:  # until the frame buffer is full
             pass
-        before, memory_before, cpu_before = (
-            steady.status(),
-            read_memory_mb(pid),
-            read_cpu_seconds(pid),
-        )
+        before = steady.get_status()
+        memory_before, cpu_before = read_memory_mb(pid), read_cpu_seconds(pid)
         subscribers = [
             SimulatedSubscriber(str(steady.publish), rng) for _ in range(args.subscribers)
         ]
@@ -69,14 +66,14 @@ def main() -> int:
                     age = get_age_ms(subscriber.socket.recv_json())
                     slow_ages += [age] * (subscriber.kind == "slow")
                     subscriber.read_time = now + READ_INTERVAL_SECONDS[subscriber.kind]
-        after = steady.status()
+        after = steady.get_status()
         frames, dropped = (after[key] - before[key] for key in ("frames", "dropped"))
         print(f"{args.subscribers} at a time, {connection_count} in all, in {args.seconds:g} s")
         print(f"{frames} frames, {dropped} dropped; the steady subscriber got {len(steady_ages)}")
         for title, ages in ("the steady subscriber", steady_ages), ("those at 2 Hz", slow_ages):
-            median, p99, worst = np.percentile(ages, [50, 99, 100])
+            median, p99, maximum = np.percentile(ages, [50, 99, 100])
             print(
-                f"age for {title}: median {median:.1f} ms, p99 {p99:.1f} ms, worst {worst:.1f} ms"
+                f"age for {title}: median {median:.1f} ms, p99 {p99:.1f} ms, max {maximum:.1f} ms"
             )
         cpu_fraction = (read_cpu_seconds(pid) - cpu_before) / args.seconds
         print(

@@ -1,4 +1,4 @@
-"""Starting a real daemon on loopback and reading its use of the computer (Linux only)."""
+"""Starting a real daemon on loopback and reading its CPU and memory usage (Linux only)."""
 
 import socket
 import subprocess
@@ -16,7 +16,7 @@ EDGETRACK = [sys.executable, "-m", "edgetrack"]
 
 def find_free_endpoints() -> list[str]:
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        return [f"tcp://127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]
+        return [f"tcp://127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def run_daemon(*flags: str) -> Iterator[tuple[Client, int]]:
 
 
 def read_memory_mb(pid: int, kind: str = "VmRSS") -> float:
-    """A line of /proc/PID/status: by default, what is resident now."""
+    """The field `kind` of /proc/PID/status: by default, the resident set size."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(kind)) * 1024 / 1e6
 

@@ -9,28 +9,30 @@ SPRITE_SIZE = 96
 
 
 class SceneGenerator:
-    """Even seeds give a patchwork block on clouds; odd ones, a striped blob among clutter."""
+    """Even seeds give a tiled square on smooth noise; odd seeds, a striped disk among polygons."""
 
     def __init__(self, seed: int, size: tuple[int, int] = (640, 480), noise: float = 2) -> None:
         self.rng, self.size, self._is_cluttered = np.random.default_rng(seed), size, seed % 2
         self.sprite = self.generate_sprite()
         self.background = self.generate_background()
-        self._noise = np.int8(self.rng.normal(0, noise, (size[1] + 64, size[0] + 64, 3)).round())
+        self._noise = (
+            self.rng.normal(0, noise, (size[1] + 64, size[0] + 64, 3)).round().astype(np.int8)
+        )
 
     def generate_background(self) -> np.ndarray:
         rng, (width, height) = self.rng, self.size
         image = np.full((height, width, 3), rng.uniform(90, 150, 3), np.float32)
         for cell, deviation in (160, 22), (40, 14), (10, 9):
             shape = height // cell + 2, width // cell + 2
-            knots = rng.normal(0, deviation, (*shape, 1)) + rng.normal(
-                0, deviation / 2, (*shape, 3)
-            )
-            image += cv2.resize(np.float32(knots), self.size, interpolation=cv2.INTER_CUBIC)
-        image = np.uint8(image.clip(0, 255))
+            brightness = rng.normal(0, deviation, (*shape, 1))
+            knots = brightness + rng.normal(0, deviation / 2, (*shape, 3))
+            image += cv2.resize(knots.astype(np.float32), self.size, interpolation=cv2.INTER_CUBIC)
+        background = image.clip(0, 255).astype(np.uint8)
         for _ in range(self._is_cluttered * width * height // 5000):
             corners = rng.uniform(0, self.size) + rng.normal(0, 18, (4, 2))
-            cv2.fillPoly(image, [np.int32(corners)], rng.uniform(30, 220, 3), cv2.LINE_AA)
-        return image
+            color = rng.uniform(30, 220, 3).tolist()
+            cv2.fillPoly(background, [corners.astype(np.int32)], color, cv2.LINE_AA)
+        return background
 
     def generate_sprite(self) -> np.ndarray:
         """BGRA, touching all four edges."""
@@ -40,9 +42,11 @@ class SceneGenerator:
             colors = rng.uniform(0, 255, (3, 3))
             sprite[..., :3] = colors[0]
             for index in range(7):
-                ends = rng.integers(SPRITE_SIZE, size=(2, 2)).tolist()
-                cv2.line(sprite, *ends, (*colors[1 + index % 2], 255), int(rng.integers(6, 18)))
-            y, x = np.ogrid[-1 : 1 : SPRITE_SIZE * 1j, -1 : 1 : SPRITE_SIZE * 1j]
+                start, end = rng.integers(SPRITE_SIZE, size=(2, 2)).tolist()
+                cv2.line(
+                    sprite, start, end, (*colors[1 + index % 2], 255), int(rng.integers(6, 18))
+                )
+            x, y = np.meshgrid(*[np.linspace(-1, 1, SPRITE_SIZE)] * 2)
             sprite[..., 3] = 255 * (x * x + y * y <= 1.02)
         else:
             patches = rng.integers(256, size=(6, 6, 3), dtype=np.uint8)
@@ -50,10 +54,18 @@ class SceneGenerator:
         return sprite
 
     def make_distractor(self) -> np.ndarray:
-        """The sprite's outline and colors, in another arrangement."""
+        """The sprite rotated by 180 degrees: the same outline and colors."""
         return np.ascontiguousarray(self.sprite[::-1, ::-1])
 
-    def render_frame(self, box: Box | None, *, angle=0.0, pan=0, blur=0, front=None) -> np.ndarray:
+    def render_frame(
+        self,
+        box: Box | None,
+        *,
+        angle: float = 0.0,
+        pan: int = 0,
+        blur: int = 0,
+        front: tuple[np.ndarray, Box] | None = None,
+    ) -> np.ndarray:
         """`front` is another sprite and its box. `pan` moves the background right, in pixels."""
         image = np.roll(self.background, pan, axis=1)
         if box:
@@ -85,6 +97,6 @@ def draw_sprite(image: np.ndarray, sprite: np.ndarray, box: Box, angle: float) -
     )
     warp = np.column_stack([linear, corner])
     colors = cv2.warpAffine(sprite[..., :3], warp, (w, h), borderMode=cv2.BORDER_REPLICATE)
-    alpha = cv2.warpAffine(np.float32(sprite[..., 3] / 255), warp, (w, h))
+    alpha = cv2.warpAffine((sprite[..., 3] / 255).astype(np.float32), warp, (w, h))
     region = image[y : y + h, x : x + w]
     region[:] = cv2.blendLinear(colors, region, alpha, 1 - alpha)

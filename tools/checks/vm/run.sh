@@ -19,17 +19,17 @@ packages=$root/usr/local/lib/python3.13/dist-packages
 cp tools/checks/vm/guest/virtual_camera.py "$packages"
 grep -q virtual_camera "$packages/picamera2/__init__.py" ||
     echo 'import virtual_camera' >>"$packages/picamera2/__init__.py"
-# Stand-ins for what picamera2 imports to show previews and to write DNG files.
+# Stubs for what picamera2 imports to show previews and to write DNG files.
 mkdir -p "$packages/pidng"
 echo 'PixelFormats = type("Any", (), {"__getattr__": lambda *_: None})()' >"$packages/kms.py"
 echo 'Picamera2Camera = PICAM2DNG = None' | tee "$packages"/pidng/{camdefs,core}.py >/dev/null
 
-# Compiling is twenty times quicker out here than in the machine.
+# Compiling is twenty times faster on the host than in the guest.
 env -i PATH=/usr/sbin:/usr/bin chroot "$root" sh -ec 'python3 -m venv /builder
     /builder/bin/pip wheel --quiet --no-deps --wheel-dir /clone/dist /clone'
 mke2fs -q -t ext4 -d "$root" "$work/disk" 4G
 
-# With -icount the guest's clock counts its instructions, so a busy host trips none of its timeouts.
+# With -icount the guest's clock counts its instructions, so host load causes no timeouts.
 qemu-system-x86_64 -accel tcg -icount shift=0 -cpu Nehalem -m 1024 -nic none \
     -display none -serial stdio -no-reboot \
     -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" \

@@ -11,13 +11,13 @@ from picamera2.allocators.allocator import Sync
 open_camera = Picamera2.__init__
 
 
-def open_virtual_camera(camera, number):
+def open_virtual_camera(camera: Picamera2, number: int) -> None:
     open_camera(camera, number)
     camera.allocator = LibcameraAllocator(camera.camera)
     camera.sensor_modes_ = [{"format": "NV12"}]
 
 
-def map_whole_planes(sync):
+def map_whole_planes(sync: Sync) -> mmap.mmap:
     planes = sync._Sync__fb.planes
     sync._Sync__mm = mmap.mmap(planes[0].fd, sum(plane.length for plane in planes))
     return sync._Sync__mm
@@ -26,5 +26,5 @@ def map_whole_planes(sync):
 Picamera2.__init__ = open_virtual_camera
 Picamera2._get_raw_modes = lambda camera: [{"format": "NV12", "size": (640, 480)}]
 Sync.__enter__ = map_whole_planes
-# It ignores flips without saying so, unlike a real camera that cannot flip.
+# It silently ignores flips, whereas a real camera reports that it cannot flip.
 utils.orientation_to_transform = lambda orientation: Transform()
