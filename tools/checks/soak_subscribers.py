@@ -4,6 +4,7 @@ python -m tools.checks.soak_subscribers --seconds 600
 """
 
 import argparse
+import json
 import random
 import sys
 import time
@@ -19,6 +20,8 @@ READ_INTERVAL_SECONDS = {"fast": 0.0, "slow": 0.5, "blocked": float("inf")}
 
 
 class SimulatedSubscriber:
+    socket: zmq.Socket[bytes]
+
     def __init__(self, endpoint: str, rng: random.Random) -> None:
         self.kind = rng.choice(["fast", "fast", "fast", "slow", "blocked"])
         self.disconnect_time = time.monotonic() + rng.expovariate(
@@ -26,8 +29,10 @@ class SimulatedSubscriber:
         )
         self.read_time = time.monotonic() + READ_INTERVAL_SECONDS[self.kind]
         if self.kind == "blocked":  # with minimal buffers, so that the backlog is the daemon's
-            self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-            self.socket.rcvhwm, self.socket.rcvbuf, self.socket.linger = 1, 1024, 0
+            self.socket = zmq.Context.instance().socket(zmq.SUB)
+            self.socket.setsockopt(zmq.RCVHWM, 1)
+            self.socket.setsockopt(zmq.RCVBUF, 1024)
+            self.socket.setsockopt(zmq.LINGER, 0)
             self.socket.subscribe(b"")
             self.socket.connect(endpoint)
         else:
@@ -63,7 +68,7 @@ def main() -> int:
                     subscribers[index] = SimulatedSubscriber(str(steady.publish), rng)
                     connection_count += 1
                 elif now > subscriber.read_time and subscriber.socket.poll(0):
-                    age = get_age_ms(subscriber.socket.recv_json())
+                    age = get_age_ms(json.loads(subscriber.socket.recv()))
                     slow_ages += [age] * (subscriber.kind == "slow")
                     subscriber.read_time = now + READ_INTERVAL_SECONDS[subscriber.kind]
         after = steady.get_status()

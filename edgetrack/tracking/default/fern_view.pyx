@@ -36,7 +36,8 @@ cdef class FernView:
         tests[..., 0] = rng.choice(3, (len(tests), 1), p=(0.7, 0.15, 0.15))
         shifted = sliding_window_view(window.planes, (CELLS - 2 * dy, CELLS - 2 * dx), (1, 2))
         operands = shifted[tuple(np.moveaxis(tests, 2, 0))].reshape(len(tests), 2, -1)
-        selected = select_uncorrelated_tests(operands[:, 0] > operands[:, 1], FERN_COUNT, FERN_DEPTH)
+        outcomes = operands[:, 0] > operands[:, 1]
+        selected = select_uncorrelated_tests(outcomes, FERN_COUNT, FERN_DEPTH)
         self.tests = tests[selected].astype(np.int32)
         self.offsets = np.empty((FERN_COUNT, FERN_DEPTH, 2), np.int32)
 
